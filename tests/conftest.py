@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A scratch HOME for every test, and so a scratch state directory."""
+    path = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(path))
+    for name in list(os.environ):
+        if name in ("WINGTHING_DIR", "WT_PROVIDER_BASE_URL", "SSH_AUTH_SOCK") or name.startswith("XDG_"):
+            monkeypatch.delenv(name)
+    return path
+
+
+@pytest.fixture
+def workspace(home, monkeypatch):
+    """An empty project under the scratch HOME, made the working directory."""
+    path = home / "project"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    return path

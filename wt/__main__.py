@@ -1,0 +1,5 @@
+import sys
+
+from wt.cli import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""Private. Finds the command and reports its errors; each module here parses, calls and prints.
+
+A command's module is imported only when it runs, which keeps the start of an egg fast.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from wt import __version__
+from wt._errors import WtError
+from wt._text import tell
+
+# name: (module with main(argv) -> int, exit status for its own failure, summary)
+_COMMANDS = {
+    "egg exec": ("egg_exec", 125, "run a command in a sandbox"),
+    "egg explain": ("egg_explain", 1, "show the effective policy, and where each rule comes from"),
+    "egg trust": ("egg_trust", 1, "accept this directory's egg.yaml"),
+    "egg suggest": ("egg_suggest", 1, "print the policy that would have allowed a run"),
+    "doctor": ("doctor", 2, "find out whether eggs can run on this host"),
+    "verify": ("verify", 2, "attempt what the sandbox must refuse, and report"),
+    "image": ("image", 1, "build and list the Docker backend's image"),
+    "local-cert": ("local_cert", 1, "manage the localhost certificate authority"),
+    "fleet": ("fleet", 2, "provision the hosts of an Ansible inventory"),
+    "lab": ("lab", 1, "run throwaway local VMs"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if words[:1] == ["sandbox"]:
+        words = ["egg", *words[1:]]
+    for name, (module, failure_status, _summary) in _COMMANDS.items():
+        length = name.count(" ") + 1
+        if words[:length] == name.split():
+            return _run(module, words[length:], failure_status)
+    return _answer_without_command(words)
+
+
+def _run(module: str, argv: list[str], failure_status: int) -> int:
+    try:
+        status: int = __import__(f"wt.cli.{module}", fromlist=["main"]).main(argv)
+    except WtError as error:
+        tell(str(error))
+        return failure_status
+    except BrokenPipeError:
+        # Python would complain again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    except OSError as error:
+        tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return failure_status
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _answer_without_command(words: list[str]) -> int:
+    if words == ["--version"]:
+        print("wt", __version__)
+        return 0
+    listing = "\n".join(f"  {name:<13}{summary}" for name, (_, _, summary) in _COMMANDS.items())
+    usage = f"usage: wt COMMAND [--help]\n\n{listing}"
+    if words in (["--help"], ["-h"], ["help"], ["egg", "--help"], ["egg", "-h"]):
+        print(usage)
+        return 0
+    if words not in ([], ["egg"]):
+        tell(f"there is no command {' '.join(words[: 2 if words[0] == 'egg' else 1])!r}")
+    print(usage, file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""Private. The controller: release bundles and Ansible runs."""

@@ -1,0 +1,1 @@
+"""Private. Controls and generations. Standard library and relative imports only."""

@@ -1,0 +1,1 @@
+"""Private. Throwaway QEMU VMs."""

@@ -1,0 +1,1 @@
+"""Private. Turns egg.yaml into one frozen Policy, with the origin of every rule. Starts nothing."""

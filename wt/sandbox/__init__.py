@@ -1,0 +1,1 @@
+"""Private. Enforces a Policy, on one of the backends below."""

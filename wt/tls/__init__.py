@@ -1,0 +1,1 @@
+"""Private. The localhost certificate authority and trust stores."""

@@ -1,0 +1,1 @@
+"""Private. Probes and reports."""
