@@ -1,0 +1,142 @@
+"""Builds the release that a host unpacks: wt and its locked dependencies, in one archive.
+
+The same sources give the same bytes, from a checkout or from an installed wheel.
+"""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import json
+import re
+import tarfile
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from wt._errors import WtError
+from wt._paths import PACKAGE_DIR, collection_dir
+from wt.fleet import wheels
+from wt.fleet._cache import cache_dir, exclusive
+
+FORMAT = 1
+MACHINES = ("x86_64", "aarch64")
+OLDEST_PYTHON = (3, 11)
+
+_CONTROLLER_ONLY = re.compile(r"lib/wt/((fleet|lab)/|cli/(fleet|lab)\.py$)")
+# Stubs, C sources and installers' records are never read on a host. Of cffi, cryptography loads
+# only the compiled _cffi_backend.
+_UNUSED_AT_RUN_TIME = re.compile(r"^cffi/|\.(pyi|pyx|c|h)$|/py\.typed$|\.dist-info/(RECORD|WHEEL|sboms/)")
+_KEEP_UNUSED_SECONDS = 7 * 24 * 3600
+# Some tools take a time of zero for "unknown".
+_MTIME = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    release: str
+    sha256: str
+
+
+def build(python: str, machine: str) -> Bundle:
+    """The bundle for a target such as ("3.13", "x86_64"), from the cache if nothing has changed."""
+    _require_supported(python, machine)
+    own = dict(_own_files())
+    recipe = _content_id(
+        [python, machine, _digests(own), _sha256(wheels.LOCK.read_bytes() + Path(__file__).read_bytes())]
+    )
+    directory = cache_dir("bundles")
+    with exclusive(directory):
+        cached = _find(directory, recipe)
+        if cached:
+            return cached
+        _prune(directory)
+        files = {**dict(_wheel_files(wheels.fetch(python, machine))), **own}
+        manifest = {"format": FORMAT, "python": python, "machine": machine, "files": _digests(files)}
+        release = _content_id(manifest)
+        files["manifest.json"] = json.dumps({**manifest, "release": release}, sort_keys=True).encode()
+        archive = _pack(files)
+        digest = _sha256(archive)
+        path = directory / f"{recipe}-{release}-{digest}.tar.gz"
+        path.write_bytes(archive)
+    return Bundle(path, release, digest)
+
+
+def _require_supported(python: str, machine: str) -> None:
+    version = re.fullmatch(r"([0-9])\.([0-9]{1,2})", python)
+    if not version or (int(version[1]), int(version[2])) < OLDEST_PYTHON:
+        raise WtError(f"there is no release for Python {python!r}", "use a host with Python 3.11 or newer")
+    if machine not in MACHINES:
+        raise WtError(f"there is no release for a {machine!r} machine", "use an x86_64 or aarch64 host")
+
+
+def _own_files() -> Iterator[tuple[str, bytes]]:
+    for prefix, root in (("lib/wt", Path(PACKAGE_DIR)), ("lib/images", Path(collection_dir(), "images"))):
+        for path in root.rglob("*"):
+            relative = path.relative_to(root)
+            name = f"{prefix}/{relative}"
+            if path.is_file() and not _is_litter(relative) and not _CONTROLLER_ONLY.match(name):
+                yield name, path.read_bytes()
+
+
+def _is_litter(path: Path) -> bool:
+    return "__pycache__" in path.parts or path.name.endswith(("~", ".swp", ".orig", ".DS_Store"))
+
+
+def _wheel_files(paths: list[Path]) -> Iterator[tuple[str, bytes]]:
+    for path in paths:
+        with zipfile.ZipFile(path) as wheel:
+            for member in wheel.infolist():
+                if not member.is_dir() and not _UNUSED_AT_RUN_TIME.search(member.filename):
+                    yield f"lib/{member.filename}", wheel.read(member)
+
+
+def _pack(files: Mapping[str, bytes]) -> bytes:
+    """Regular files and directories only, owned by root, with modes that no umask has touched."""
+    directories = {str(parent) for name in files for parent in PurePosixPath(name).parents} - {"."}
+    buffer = io.BytesIO()
+    # GNU headers, because Python takes much longer to read the default PAX ones.
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for name in sorted(directories | files.keys()):
+            member = tarfile.TarInfo(name)
+            member.mtime = _MTIME
+            if name in directories:
+                member.type, member.mode = tarfile.DIRTYPE, 0o755
+                archive.addfile(member)
+            else:
+                member.size = len(files[name])
+                member.mode = 0o755 if files[name].startswith(b"#!") else 0o644
+                archive.addfile(member, io.BytesIO(files[name]))
+    return gzip.compress(buffer.getvalue(), compresslevel=6, mtime=0)
+
+
+def _find(directory: Path, recipe: str) -> Bundle | None:
+    """The name holds the digest, so an archive that was cut short or damaged is never used."""
+    for path in directory.glob(f"{recipe}-*-*.tar.gz"):
+        _, release, digest = path.name.removesuffix(".tar.gz").split("-", 2)
+        if _sha256(path.read_bytes()) == digest:
+            path.touch()
+            return Bundle(path, release, digest)
+    return None
+
+
+def _prune(directory: Path) -> None:
+    for path in directory.glob("*.tar.gz"):
+        if time.time() - path.stat().st_mtime > _KEEP_UNUSED_SECONDS:
+            path.unlink()
+
+
+def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: _sha256(content) for name, content in files.items()}
+
+
+def _content_id(value: object) -> str:
+    return _sha256(json.dumps(value, sort_keys=True).encode())[:16]
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
