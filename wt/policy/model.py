@@ -49,6 +49,10 @@ class Network(Record):
     domains: tuple[DomainRule, ...] = ()
     local_ports: tuple[PortRule, ...] = ()
     mode: Literal["enforce", "observe"] = "enforce"
+    # The addresses among `domains` that may be private: a trusted file names them, and none is loopback.
+    private_literals: tuple[str, ...] = ()
+    # The operator's patterns, which bound observe mode too. None when the operator set no bound.
+    ceiling: tuple[str, ...] | None = None
 
 
 class Resources(Record):
@@ -60,6 +64,59 @@ class Resources(Record):
     max_pids: int = 0
     # The fields above that the operator's ceiling bounds. An egg that cannot hold them does not start.
     mandatory: frozenset[str] = frozenset()
+
+
+class Docker(Record):
+    """Settings of the Docker backend. The ceiling has already removed the opt-ins that it forbids."""
+
+    # "" is wt's own image.
+    image: str = ""
+    # Where the workspace appears in the container. "" is its path on the host.
+    work_dir: str = ""
+    tmpfs_bytes: int = 4 << 30
+    socket: bool = False
+    # "" for off, "auto" for the key that git is configured with, or the absolute path of a .pub file.
+    signing: str = ""
+    io_uring: bool = False
+    # In upper case, without CAP_.
+    capabilities: tuple[str, ...] = ()
+    root: bool = False
+
+    @property
+    def badges(self) -> tuple[str, ...]:
+        opt_ins = {
+            "+docker": self.socket,
+            "+sign": self.signing,
+            "+iouring": self.io_uring,
+            "+caps": self.capabilities,
+            "+root": self.root,
+        }
+        return tuple(badge for badge, enabled in opt_ins.items() if enabled)
+
+
+class EnvRule(Record):
+    """A variable, or `*`, that passes from the host."""
+
+    name: str
+    origin: Origin
+
+
+class Setting(Record):
+    """A key that holds one value, under its dotted name: `resources.memory`, `docker.image`, `audit`."""
+
+    key: str
+    value: str | int | tuple[str, ...]
+    origin: Origin
+
+
+class Suppressed(Record):
+    """Something that was asked for and is not in force, or not in full."""
+
+    kind: Literal["domain", "local_port", "path", "write_dir", "env", "setting"]
+    value: str
+    origin: Origin
+    reason: str
+    by_ceiling: bool = False
 
 
 class Policy(Record):
@@ -78,3 +135,24 @@ class Policy(Record):
     agent: str | None = None
     # The file that was obeyed, or "" for the built-in defaults.
     source: str = ""
+    backend: Literal["linux", "docker"] = "linux"
+    # No backend applies: the command runs as it is, with `environment`. Check this before `backend`.
+    unsandboxed: bool = False
+    docker: Docker = Docker()
+    # What the user must be told before the command starts.
+    warnings: tuple[str, ...] = ()
+    # `dangerously_skip_permissions`.
+    unattended: bool = False
+    # What starts `agent`, with its unattended flag when `unattended` is set.
+    agent_command: tuple[str, ...] = ()
+    # Where an earlier egg may have planted a link, even if this policy does not let an egg write there.
+    egg_writable: tuple[str, ...] = ()
+
+    # The rest is for `wt egg explain`; no backend needs it.
+    env_rules: tuple[EnvRule, ...] = ()
+    settings: tuple[Setting, ...] = ()
+    suppressed: tuple[Suppressed, ...] = ()
+    # The operator's file, or "" when there is none.
+    ceiling_source: str = ""
+    # How a project's file that is not trusted exceeds the user's own. Only `preview` returns such a policy.
+    untrusted: tuple[str, ...] = ()
