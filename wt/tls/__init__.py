@@ -1,1 +1,1 @@
-"""Private. The localhost certificate authority and trust stores."""
+"""Private. The local certificate authority, and the trust stores that it goes into."""
