@@ -1,0 +1,129 @@
+"""`wt fleet provision` with real Ansible. The plays here write only under the test's directory."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pexpect
+import pytest
+
+NOTHING = [{"name": "Do nothing", "debug": {"msg": "x"}}]
+CONNECT = [{"name": "Connect", "ping": {}}]
+NO_MITOGEN = "sys.modules['ansible_mitogen'] = None"
+LOCAL = "here ansible_connection=local\n"
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    def write(text):
+        (tmp_path / "hosts").write_text(text)
+        return ["-i", tmp_path / "hosts"]
+
+    return write
+
+
+def test_check_mode_lists_a_change_with_its_diff_and_makes_none(provision, hosts, tmp_path):
+    tasks = [{"name": "Write", "copy": {"dest": str(tmp_path / "file"), "content": "{{ word }}\n"}}]
+    run = provision(tasks, *hosts(LOCAL), "--check", "--diff", "-e", "word=hello", "--json")
+    assert run.returncode == 0, run.stderr
+    host = json.loads(run.stdout)["hosts"]["here"]
+    assert (host["status"], host["changed"], host["error"]) == ("ok", ["Write"], None)
+    assert "+hello" in host["diffs"][0]
+    assert "would change here  Write" in run.stderr
+    assert "\x1b" not in run.stderr
+    assert not (tmp_path / "file").exists()
+
+
+def test_a_failed_host_is_named_with_its_reason_and_the_others_go_on(provision, hosts):
+    tasks = [
+        {
+            "block": [{"fail": {"msg": "recovered from"}}],
+            "rescue": NOTHING,
+            "when": "inventory_hostname == 'good'",
+        },
+        {"name": "Refuse", "fail": {"msg": "too old \x1b[2J"}, "when": "inventory_hostname == 'bad'"},
+    ]
+    run = provision(tasks, *hosts("good\nbad\nleft-out\n"), "--limit", "good,bad")
+    assert run.returncode == 1
+    assert run.stdout == "bad: failed\n    Refuse: too old \\x1b[2J\ngood: ok, nothing to change\n"
+
+
+@pytest.mark.parametrize(
+    ("inventory", "arguments", "named"),
+    [
+        ("[empty]\n", [], "no host"),
+        (LOCAL, ["--limit", "here,typo"], "typo"),
+        (LOCAL, ["-i", "missing.yml"], "missing.yml"),
+    ],
+)
+def test_a_mistake_in_choosing_hosts_is_an_error(provision, hosts, inventory, arguments, named):
+    run = provision(NOTHING, *hosts(inventory), *arguments)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert named in run.stderr
+    assert "Do nothing" not in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+def test_a_broken_ansible_cfg_is_named(provision, hosts, tmp_path):
+    (tmp_path / "ansible.cfg").write_text("no section\n")
+    run = provision(NOTHING, *hosts(LOCAL))
+    assert run.returncode == 2
+    assert "ansible.cfg" in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize(("prelude", "mitogen"), [("", True), (NO_MITOGEN, False)])
+def test_a_known_host_is_reached_with_and_without_mitogen(provision, sshd, prelude, mitogen):
+    strategy = "lookup('config', 'DEFAULT_STRATEGY')"
+    tasks = [*CONNECT, {"assert": {"that": f"({strategy} == 'mitogen_linear') == {mitogen}"}}]
+    run = provision(tasks, "-i", sshd.inventory(sshd.known_hosts("host")), prelude=prelude)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("strategy", ["mitogen_linear", "linear"])
+@pytest.mark.parametrize("key", ["stranger", None])
+def test_no_setting_turns_off_the_check_of_host_keys(provision, sshd, strategy, key):
+    inventory = sshd.inventory(
+        sshd.known_hosts(key) if key else "/dev/null",
+        "-o StrictHostKeyChecking=no -o NoHostAuthenticationForLocalhost=yes",
+        ansible_host_key_checking=False,
+    )
+    run = provision(CONNECT, "-i", inventory, ANSIBLE_STRATEGY=strategy, ANSIBLE_HOST_KEY_CHECKING="false")
+    assert run.returncode == 2
+    assert run.stdout.startswith(
+        "server: unreachable\n    the host's key is unknown or has changed\n    fix:"
+    )
+
+
+def test_on_a_terminal_it_asks_for_passwords_and_never_shows_them(provision_command, hosts, tmp_path):
+    (tmp_path / "password").write_text("it's secret\n")
+    (tmp_path / "vault.yml").write_text("word: hidden\n")
+    encrypt = ["-m", "ansible", "vault", "encrypt", "--vault-password-file=password", "vault.yml"]
+    tasks = [{"name": "Read the vault", "assert": {"that": "word == 'hidden'"}, "changed_when": True}]
+    program, *arguments = provision_command(tasks, *hosts(LOCAL), "-K", "-J", "-e", "@vault.yml")
+    subprocess.run([program, *encrypt], cwd=tmp_path, check=True, input=b"", capture_output=True)
+    child = pexpect.spawn(program, arguments, cwd=tmp_path, env={**os.environ, "TERM": "xterm"}, timeout=100)
+    for prompt in ("BECOME password: ", "Vault password: "):
+        child.expect_exact(prompt)
+        child.sendline("it's secret")
+    shown = child.read().decode()
+    assert child.wait() == 0, shown
+    assert "Reading the inventory" in shown
+    assert "here: ok, changed by 1 task" in shown
+    assert "secret" not in shown
+
+
+def test_a_hangup_ends_ansible_too(provision_command, hosts, tmp_path):
+    ticks = tmp_path / "ticks"
+    tasks = [{"debug": {"msg": f"{{{{ lookup('pipe', 'echo >> {ticks}; sleep 0.05') }}}}"}}] * 200
+    with subprocess.Popen(provision_command(tasks, *hosts(LOCAL)), stderr=subprocess.DEVNULL) as run:
+        while not ticks.exists() and run.poll() is None:
+            time.sleep(0.05)
+        run.send_signal(signal.SIGHUP)
+    assert run.returncode == 130
+    time.sleep(0.3)
+    size = ticks.stat().st_size
+    time.sleep(0.7)
+    assert ticks.stat().st_size == size < 200

@@ -1,0 +1,140 @@
+"""Turns Ansible's events into what happened on each host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from wt._errors import WtError
+
+JSON_VERSION = 1
+
+_HOST_KEY = re.compile(r"host key (verification failed|checking is enabled)", re.IGNORECASE)
+_BECOME_PASSWORD = re.compile(r"(missing|incorrect) \w+ password|sudo password is", re.IGNORECASE)
+_HOST_KEY_FIX = (
+    "compare the host's key with a copy that you trust, then put it in known_hosts; "
+    "wt checks host keys whatever the configuration says"
+)
+
+
+@dataclass
+class Host:
+    status: Literal["ok", "failed", "unreachable"] = "ok"
+    changed: list[str] = field(default_factory=list)
+    diffs: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing to show while the run goes on. Steps that are about no one host have no host."""
+
+    kind: Literal["task", "ok", "changed", "skipped", "failed", "unreachable", "diff", "warning"]
+    text: str
+    host: str = ""
+
+
+class Outcome:
+    def __init__(self, check: bool) -> None:
+        self.check = check
+        self.hosts: dict[str, Host] = {}
+        self.warnings: list[str] = []
+        self._other_output: list[str] = []
+        self._finished = False
+
+    def add(self, event: Mapping[str, Any]) -> list[Step]:
+        kind, data = event.get("event", ""), event.get("event_data", {})
+        output = event.get("stdout", "").replace("\r\n", "\n").strip("\n")
+        if kind in ("playbook_on_task_start", "playbook_on_handler_task_start"):
+            return [Step("task", _task_name(data))]
+        if kind in ("runner_on_ok", "runner_on_skipped", "runner_on_failed", "runner_on_unreachable"):
+            return list(self._add_result(kind.removeprefix("runner_on_"), data, output))
+        if kind == "runner_on_file_diff" and output:
+            self._host(data["host"]).diffs.append(output)
+            return [Step("diff", output, data["host"])]
+        if kind == "playbook_on_stats":
+            self._add_totals(data)
+        elif kind in ("warning", "system_warning"):
+            return list(self._add_warnings(output))
+        elif kind in ("error", "verbose"):
+            self._other_output.append(output)
+        return []
+
+    def exit_status(self, ansible_status: int) -> int:
+        """0 if every host holds, 1 if one does not, 2 if one could not be asked."""
+        statuses = {host.status for host in self.hosts.values()}
+        if not self._finished or (ansible_status != 0 and statuses <= {"ok"}):
+            said = "\n".join(filter(None, self._other_output[-30:])).replace("[ERROR]: ", "")
+            raise WtError(
+                f"Ansible stopped with status {ansible_status}:\n{said}",
+                "check the inventory, --limit and --extra-vars; `ansible-inventory --graph` lists the hosts",
+            )
+        if not statuses:
+            raise WtError("the inventory has no host to work on", "add one, or widen --limit")
+        return 1 if "failed" in statuses else 2 if "unreachable" in statuses else 0
+
+    def as_json(self) -> dict[str, Any]:
+        hosts = {name: asdict(host) for name, host in sorted(self.hosts.items())}
+        return {"version": JSON_VERSION, "check": self.check, "hosts": hosts, "warnings": self.warnings}
+
+    def _host(self, name: str) -> Host:
+        return self.hosts.setdefault(name, Host())
+
+    def _add_result(self, kind: str, data: Mapping[str, Any], output: str) -> Iterator[Step]:
+        name, task, result = data["host"], _task_name(data), data.get("res") or {}
+        host = self._host(name)
+        yield from self._add_warnings(output)
+        if kind == "skipped":
+            yield Step("skipped", task, name)
+        elif kind == "unreachable":
+            host.error = _reason(result)
+            yield Step("unreachable", task, name)
+        elif kind == "failed" and not data.get("ignore_errors"):
+            # The first failure is the cause. Later ones come from the tasks that clear up after it.
+            host.error = host.error or f"{task}: {_reason(result)}"
+            yield Step("failed", task, name)
+        elif result.get("changed"):
+            host.changed.append(task)
+            yield Step("changed", task, name)
+        else:
+            yield Step("ok", task, name)
+
+    def _add_warnings(self, output: str) -> Iterator[Step]:
+        for warning in re.findall(r"^\[WARNING\]: (.*)", output, re.MULTILINE):
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+                yield Step("warning", warning)
+
+    def _add_totals(self, totals: Mapping[str, Any]) -> None:
+        """Only the totals tell a failure that stood from one that the play recovered from."""
+        self._finished = True
+        for name in totals.get("processed") or ():
+            host = self._host(name)
+            if name in totals["failures"]:
+                host.status = "failed"
+            elif name in totals["dark"]:
+                host.status = "unreachable"
+            else:
+                host.error = None
+
+
+def _task_name(data: Mapping[str, Any]) -> str:
+    role = str(data.get("role") or "").rpartition(".")[2]
+    return f"{role}: {data['task']}" if role else str(data["task"])
+
+
+def _reason(result: Mapping[str, Any]) -> str:
+    failed_items = [
+        item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")
+    ]
+    if failed_items:
+        return "\n".join(map(_reason, failed_items))
+    parts = (result.get(key) for key in ("censored", "msg", "module_stderr", "stderr"))
+    reason = "\n".join(str(part).replace("\r\n", "\n").strip() for part in parts if part) or "no reason given"
+    if _HOST_KEY.search(reason):
+        return f"the host's key is unknown or has changed\nfix: {_HOST_KEY_FIX}"
+    if _BECOME_PASSWORD.search(reason):
+        return f"{reason}\nfix: give the password with -K or --become-password-file"
+    return reason
