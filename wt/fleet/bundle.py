@@ -17,10 +17,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from wt._cache import cache_dir, exclusive
 from wt._errors import WtError
 from wt._paths import PACKAGE_DIR, collection_dir
 from wt.fleet import wheels
-from wt.fleet._cache import cache_dir, exclusive
 
 FORMAT = 1
 MACHINES = ("x86_64", "aarch64")

@@ -6,8 +6,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from wt._cache import cache_dir, exclusive
 from wt._paths import collection_dir
-from wt.fleet._cache import cache_dir, exclusive
 
 
 def search_path() -> Path:

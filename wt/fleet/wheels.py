@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from wt._cache import cache_dir, exclusive
 from wt._errors import WtError
-from wt.fleet._cache import cache_dir, exclusive
 
 LOCK = Path(__file__).with_name("host.lock")
 
