@@ -1,0 +1,153 @@
+"""Files, directories and links as resources. Writes are atomic and ignore the umask."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .control import Resource
+from .system import Host, Refusal
+
+
+def make_directories(path: Path, mode: int = 0o755) -> None:
+    if not path.is_dir():
+        make_directories(path.parent)
+        path.mkdir(mode, exist_ok=True)
+        path.chmod(mode)
+
+
+def replace_file(path: Path, content: bytes, prepare: Callable[[int], None]) -> None:
+    """Replace path durably. prepare gets the new file's descriptor, to set who may use it."""
+    make_directories(path.parent)
+    temporary = _temporary_name(path)
+    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        try:
+            file.write(content)
+            file.flush()
+            prepare(file.fileno())
+            os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    _sync_directory(path.parent)
+
+
+def replace_link(path: Path, target: str) -> None:
+    make_directories(path.parent)
+    temporary = _temporary_name(path)
+    temporary.symlink_to(target)
+    temporary.replace(path)
+    _sync_directory(path.parent)
+
+
+def _temporary_name(path: Path) -> Path:
+    """Hidden, so that systemd and AppArmor skip it. The journal's lock keeps other writers out."""
+    temporary = path.with_name(f".{path.name}.wt-new")
+    temporary.unlink(missing_ok=True)
+    return temporary
+
+
+def _sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class File(Resource):
+    """A path that is absent (None), a link ({"link"}) or a regular file ({"text", "mode", "uid"})."""
+
+    kind = "file"
+
+    @classmethod
+    def containing(cls, host: Host, name: str, text: str, mode: int = 0o644) -> File:
+        return cls(name, {"text": text, "mode": mode, "uid": host.root_uid})
+
+    @classmethod
+    def linking(cls, name: str, target: str) -> File:
+        return cls(name, {"link": target})
+
+    def read(self, host: Host) -> Any:
+        path = host.path(self.name)
+        if not os.path.lexists(path):
+            return None
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            return {"link": os.readlink(path)}
+        if not stat.S_ISREG(status.st_mode):
+            raise Refusal(f"{self.name} is neither a file nor a link", "move it out of the way")
+        return {"text": host.text(self.name), "mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid}
+
+    def write(self, host: Host) -> None:
+        path = host.path(self.name)
+        if self.wanted is None:
+            path.unlink(missing_ok=True)
+        elif "link" in self.wanted:
+            replace_link(path, self.wanted["link"])
+        else:
+            replace_file(path, self.wanted["text"].encode(errors="surrogateescape"), self._set_access)
+
+    def _set_access(self, descriptor: int) -> None:
+        os.fchown(descriptor, self.wanted["uid"], -1)
+        os.fchmod(descriptor, self.wanted["mode"])
+
+    def describe(self, found: Any) -> str:
+        if found is None:
+            return f"{self.name} is missing"
+        if self.wanted is None:
+            return f"{self.name} should not exist"
+        if "link" in self.wanted:
+            return f"{self.name} is not a link to {self.wanted['link']}"
+        if "link" in found:
+            return f"{self.name} is a link to {found['link']}"
+        if found["text"] != self.wanted["text"]:
+            return f"{self.name} has other content"
+        return f"{self.name} has {_access(found)}, not {_access(self.wanted)}"
+
+    def show(self, state: Any) -> str:
+        if state is None:
+            return ""
+        if "link" in state:
+            return f"link to {state['link']}\n"
+        # Ansible cannot carry the bytes of a file that is not UTF-8.
+        return f"({_access(state)})\n" + str(state["text"].encode(errors="replace").decode())
+
+
+class Directory(Resource):
+    """A directory of wt's own: {"mode", "uid"}."""
+
+    kind = "directory"
+    restored = False
+
+    @classmethod
+    def public(cls, host: Host, name: str) -> Directory:
+        return cls(name, {"mode": 0o755, "uid": host.root_uid})
+
+    def read(self, host: Host) -> Any:
+        path = host.path(self.name)
+        if not path.exists():
+            return None
+        status = path.stat()
+        return {"mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid}
+
+    def write(self, host: Host) -> None:
+        path = host.path(self.name)
+        make_directories(path)
+        os.chown(path, self.wanted["uid"], -1)
+        path.chmod(self.wanted["mode"])
+
+    def describe(self, found: Any) -> str:
+        if found is None:
+            return f"{self.name} is missing"
+        return f"{self.name} has {_access(found)}, not {_access(self.wanted)}"
+
+    def show(self, state: Any) -> str:
+        return "" if state is None else f"directory with {_access(state)}\n"
+
+
+def _access(state: Any) -> str:
+    return f"mode {state['mode']:04o} and owner {state['uid']}"

@@ -1,0 +1,89 @@
+"""Judges a host against what was provisioned there. Any user may ask."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .control import Control, Requirement
+from .journal import Journal
+from .registry import CONTROLS
+from .system import Host, Refusal
+
+_REPAIR = "provision this host again"
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    claim: str
+    status: Literal["pass", "fail", "n/a"]
+    observed: str
+    fix: str = ""
+
+
+def provisioned(host: Host | None = None) -> dict[str, dict[str, Any]]:
+    """The current generation's settings by control. Raises Refusal if the journal is damaged."""
+    return Journal(host or Host()).settings()
+
+
+def inspect_host(host: Host | None = None) -> list[Finding]:
+    """A finding for every claim of every control. What cannot be read fails."""
+    host = host or Host()
+    try:
+        generation = provisioned(host)
+    except (Refusal, OSError) as error:
+        return [finding for control in CONTROLS for finding in _unreadable(control, error)]
+    findings = []
+    for control in CONTROLS:
+        if control.name in generation:
+            findings += inspect_control(host, control, generation[control.name])
+        else:
+            reason = f"{control.name if generation else 'this host'} was not provisioned"
+            findings += [Finding(id, claim, "n/a", reason) for id, claim in control.claims.items()]
+    return findings
+
+
+def inspect_control(host: Host, control: Control, settings: Mapping[str, Any]) -> list[Finding]:
+    try:
+        requirements = control.requirements(host, settings)
+    except (Refusal, OSError) as error:
+        return _unreadable(control, error)
+    return [_judge(host, control.claims[requirement.id], requirement) for requirement in requirements]
+
+
+def _judge(host: Host, claim: str, requirement: Requirement) -> Finding:
+    problems, fix = [], _REPAIR
+    for resource in requirement.resources:
+        try:
+            found = resource.read(host)
+        except (Refusal, OSError) as error:
+            problems.append(_explain(error).cause)
+        else:
+            if not resource.holds(found):
+                problems.append(resource.describe(found))
+    if problems and requirement.cause:
+        problems.insert(0, requirement.cause)
+    if requirement.obstacle:
+        problems.insert(0, requirement.obstacle.cause)
+        fix = requirement.obstacle.fix or fix
+    if problems:
+        return Finding(requirement.id, claim, "fail", "; ".join(problems), fix)
+    if requirement.inapplicable:
+        return Finding(requirement.id, claim, "n/a", requirement.inapplicable)
+    return Finding(requirement.id, claim, "pass", requirement.summary)
+
+
+def _unreadable(control: Control, error: Refusal | OSError) -> list[Finding]:
+    refusal = _explain(error)
+    return [
+        Finding(id, claim, "fail", refusal.cause, refusal.fix or _REPAIR)
+        for id, claim in control.claims.items()
+    ]
+
+
+def _explain(error: Refusal | OSError) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    return Refusal(f"{error.filename} cannot be read: {error.strerror}")

@@ -1,0 +1,132 @@
+"""What a host remembers: each generation of settings, and what was there before wt.
+
+    generations/N.json   {"format", "controls": {control: settings}}, written before it is applied
+    current              a link to the last generation that was applied in full
+    private/found.json   {"format", "controls": {control: [{"kind", "name", "state"}]}}
+
+That is enough for the host to go back with no controller. Converging on an older generation's settings
+is a rollback, converging on `current` undoes an interrupted change, and restoring found.json is removal.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .control import Resource
+from .files import make_directories, replace_file, replace_link
+from .system import Host, Refusal
+
+DIRECTORY = "/var/lib/wt"
+FORMAT = 1
+LOCK_WAIT_SECONDS = 60.0
+
+_GENERATIONS = f"{DIRECTORY}/generations"
+_CURRENT = f"{DIRECTORY}/current"
+# Only root reads it, because it can hold the content of files that were not ours.
+_PRIVATE = f"{DIRECTORY}/private"
+_FOUND = f"{_PRIVATE}/found.json"
+
+
+class Journal:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The current generation, by control. Any user can read it."""
+        if self._host.path(_CURRENT).is_symlink() and not self._host.path(_CURRENT).exists():
+            raise _damaged(_CURRENT)
+        return self._load(_CURRENT, dict)
+
+    def history(self) -> list[tuple[float, dict[str, dict[str, Any]]]]:
+        """When each generation was begun, and its settings, oldest first."""
+        names = [f"{_GENERATIONS}/{number}.json" for number in self._numbers()]
+        return [(self._host.path(name).stat().st_mtime, self._load(name, dict)) for name in names]
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        make_directories(self._host.path(_PRIVATE), 0o700)
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        with self._host.path(f"{_PRIVATE}/lock").open("a") as lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if time.monotonic() > deadline:
+                        raise Refusal(
+                            "another provision is working on this host", "run this one when it has finished"
+                        ) from None
+                    time.sleep(0.2)
+            yield
+
+    @contextlib.contextmanager
+    def generation(self, control: str, settings: Mapping[str, Any]) -> Iterator[None]:
+        """Record new settings, and make them current if the block succeeds."""
+        current = self.settings()
+        if current.get(control) == settings:
+            yield
+            return
+        name = f"{max(self._numbers(), default=0) + 1}.json"
+        self._store(f"{_GENERATIONS}/{name}", {**current, control: settings}, 0o644)
+        yield
+        replace_link(self._host.path(_CURRENT), f"generations/{name}")
+
+    def originals(self, control: str) -> list[Resource]:
+        """What restores each thing that a control has changed, the last changed first."""
+        entries = reversed(self._load(_FOUND, list).get(control, []))
+        return [
+            Resource.kinds[entry["kind"]](entry["name"], entry["state"])
+            for entry in entries
+            # A newer release may have recorded a kind that this one cannot put back.
+            if entry["kind"] in Resource.kinds
+        ]
+
+    def remember(self, control: str, resource: Resource, state: Any) -> None:
+        """Call before a change. Only the first state found is kept."""
+        found = self._load(_FOUND, list)
+        entries = found.setdefault(control, [])
+        if not any(_concerns(entry, resource) for entry in entries):
+            entries.append({"kind": resource.kind, "name": resource.name, "state": state})
+            self._store(_FOUND, found, 0o600)
+
+    def forget(self, control: str, resource: Resource) -> None:
+        found = self._load(_FOUND, list)
+        found[control] = [entry for entry in found[control] if not _concerns(entry, resource)]
+        self._store(_FOUND, found, 0o600)
+
+    def _numbers(self) -> list[int]:
+        stems = (name.partition(".")[0] for name in self._host.listing(_GENERATIONS))
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
+
+    def _load(self, name: str, shape: type) -> dict[str, Any]:
+        text = self._host.text(name)
+        if text is None:
+            return {}
+        try:
+            document = json.loads(text)
+            if document["format"] != FORMAT:
+                raise Refusal(f"{name} has format {document['format']}, from a newer wt", "use that release")
+            controls: dict[str, Any] = document["controls"]
+            if all(isinstance(value, shape) for value in controls.values()):
+                return controls
+        except (ValueError, LookupError, TypeError, AttributeError):
+            pass
+        raise _damaged(name)
+
+    def _store(self, name: str, controls: Mapping[str, Any], mode: int) -> None:
+        text = json.dumps({"format": FORMAT, "controls": controls}, indent=2, sort_keys=True) + "\n"
+        replace_file(self._host.path(name), text.encode(), lambda descriptor: os.fchmod(descriptor, mode))
+
+
+def _concerns(entry: Mapping[str, Any], resource: Resource) -> bool:
+    return (entry["kind"], entry["name"]) == (resource.kind, resource.name)
+
+
+def _damaged(name: str) -> Refusal:
+    return Refusal(f"{name} is damaged", "restore it from a backup, or delete it and provision again")

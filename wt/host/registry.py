@@ -1,0 +1,8 @@
+"""Every control, in the order that a provision applies them."""
+
+from __future__ import annotations
+
+from .control import Control
+from .io_uring import IoUring
+
+CONTROLS: tuple[Control, ...] = (IoUring(),)

@@ -1,0 +1,101 @@
+"""Kernel parameters: their value now, and the value that the next boot will give them."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import dropins
+from .control import Requirement, Resource
+from .files import File
+from .system import Host, Refusal
+
+_DIRECTORIES = [f"{prefix}/sysctl.d" for prefix in dropins.PREFIXES]
+_SERVICE = "/etc/systemd/system/systemd-sysctl.service"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    path: str
+    #: The file that a person would edit, if path is a link to it.
+    source: str
+    key: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.source} sets {self.key} = {self.value}"
+
+
+class Sysctl(Resource):
+    """A parameter's live value. None is a parameter that this kernel lacks."""
+
+    kind = "sysctl"
+
+    def read(self, host: Host) -> Any:
+        return live(host, self.name)
+
+    def holds(self, found: Any) -> bool:
+        return found is None or super().holds(found)
+
+    def write(self, host: Host) -> None:
+        host.path(_file(self.name)).write_text(f"{self.wanted}\n")
+
+    def describe(self, found: Any) -> str:
+        return f"{self.name} is {found}, not {self.wanted}"
+
+    def show(self, state: Any) -> str:
+        return f"{self.name} = {state}\n"
+
+
+def live(host: Host, key: str) -> str | None:
+    text = host.text(_file(key))
+    return None if text is None else text.strip()
+
+
+def at_boot(host: Host, key: str, apart_from: str) -> Assignment | None:
+    """The assignment that decides a key at the next boot, leaving out our own file on that topic."""
+    matches = [found for found in _assignments(host, key) if not dropins.is_ours(found.path, apart_from)]
+    # A key that any file spells out is exempt from every pattern.
+    spelt_out = [found for found in matches if found.key == key]
+    return (spelt_out or matches)[-1] if matches else None
+
+
+def requirement(host: Host, id: str, topic: str, values: Mapping[str, str]) -> Requirement:
+    """These values, now and after a reboot."""
+    others = {key: at_boot(host, key, apart_from=topic) for key in values}
+    rivals = [other for key, other in others.items() if other and other.value != values[key]]
+    name = dropins.winning_name(topic, (rival.path for rival in rivals))
+    lines = [f"{key} = {value}" for key, value in values.items()]
+    text = "\n".join(["# Written by wt, which undoes any edit at the next provision.", *lines, ""])
+    file = File.containing(host, f"/etc/sysctl.d/{name}", text)
+    conflict = "; ".join(map(str, rivals))
+    masked = os.path.realpath(host.path(_SERVICE)) == os.devnull
+    return Requirement(
+        id,
+        [file, *(Sysctl(key, value) for key, value in values.items())],
+        summary=f"{', '.join(lines)}, now and at boot",
+        warning=conflict and f"{conflict}, which {file.name} overrides",
+        cause=conflict and f"{conflict} at boot",
+        obstacle=Refusal(
+            f"{_SERVICE} is masked, so the next boot would lose every sysctl",
+            "run `systemctl unmask systemd-sysctl.service`",
+        )
+        if masked
+        else None,
+    )
+
+
+def _assignments(host: Host, key: str) -> Iterator[Assignment]:
+    for path in dropins.in_order(host, _DIRECTORIES):
+        for written, value in dropins.assignments(host, path):
+            pattern = written.lstrip("-").strip().replace("/", ".")
+            if fnmatch.fnmatchcase(key, pattern):
+                source = "/" + os.path.relpath(host.path(path).resolve(), host.root)
+                yield Assignment(path, source, pattern, value)
+
+
+def _file(key: str) -> str:
+    return "/proc/sys/" + key.replace(".", "/")
