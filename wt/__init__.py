@@ -6,4 +6,17 @@ The names in ``__all__`` are the whole Python API. Every module below this packa
 from wt._errors import EnforcementError, PolicyError, WtError
 
 __version__ = "0.1.0"
-__all__ = ["EnforcementError", "PolicyError", "WtError"]
+__all__ = ["EnforcementError", "PolicyError", "WtError", "run"]
+
+# Imported on first use, since every start of an egg passes through this file.
+_LAZY = {"run": "wt.sandbox.api"}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.sandbox.api import run
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'wt' has no attribute {name!r}")
+        return getattr(__import__(_LAZY[name], fromlist=[name]), name)

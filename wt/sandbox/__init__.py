@@ -1,1 +1,1 @@
-"""Private. Enforces a Policy, on one of the backends below."""
+"""Private. Enforces a Policy. A backend is a package here with `run(policy, command, session) -> int`."""

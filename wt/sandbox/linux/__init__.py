@@ -1,1 +1,95 @@
-"""Private. The namespace backend."""
+"""Private. The namespace backend.
+
+An egg is three processes. The supervisor stays on the host and serves the proxy. The init is PID 1 of the
+new namespaces, and builds the file system. The command is its child, and has no privilege left.
+Read `run`, then `init`, then `command`. No step uses exec, since AppArmor would take the launcher's
+permissions away at that point.
+
+This is the launch path: it uses `_socket`, `_signal` and hand-packed structures because each of the
+friendlier modules would add a fifth to the start of an egg.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+
+from wt._errors import EnforcementError
+from wt._text import tell
+from wt.sandbox import execute, layout
+from wt.sandbox.linux import init, kernel, seccomp
+from wt.sandbox.linux.channel import Channel
+from wt.sandbox.linux.launch import Launch
+from wt.sandbox.linux.limits import Limits
+from wt.sandbox.linux.signals import signal
+from wt.sandbox.linux.supervisor import FORWARDED, Supervisor
+from wt.sandbox.linux.terminal import Terminal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.policy.model import Policy
+    from wt.sandbox.session import Session
+
+NAMESPACES = (
+    kernel.CLONE_NEWUSER
+    | kernel.CLONE_NEWNS
+    | kernel.CLONE_NEWPID
+    | kernel.CLONE_NEWNET
+    | kernel.CLONE_NEWIPC
+    | kernel.CLONE_NEWUTS
+)
+
+
+def run(policy: Policy, command: list[str], session: Session) -> int:
+    """Run a command in a new egg. The caller must have no other thread, since this forks."""
+    _check_platform()
+    _check_standard_streams()
+    environment = session.environment()
+    plan = layout.plan(policy, execute.locate(command[0], environment))
+    for warning in plan.warnings:
+        tell(f"warning: {warning}")
+    limits = Limits(session.id, policy.resources)
+    terminal = Terminal()
+    outside, inside = Channel.pair()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    launch = Launch(
+        command=command,
+        environment=environment,
+        workspace=policy.workspace,
+        layout=plan,
+        limits=limits,
+        ports=session.ports,
+        uid=os.geteuid(),
+        gid=os.getegid(),
+        terminal=terminal,
+        in_foreground=terminal.is_ours_alone(),
+        # Held back until the supervisor can forward them, so that none is lost.
+        signal_mask=set(signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)),
+    )
+    with kernel.Step("create the egg's namespaces"):
+        pid = kernel.fork_into(NAMESPACES)
+    if pid == 0:
+        outside.close()
+        init.main(launch, inside)
+    inside.close()
+    status = Supervisor(launch, session, outside).wait(pid)
+    session.notes += limits.reached() + plan.appeared()
+    return status
+
+
+def _check_platform() -> None:
+    if kernel.MACHINE not in seccomp.ARCHITECTURES or sys.maxsize < 1 << 32:
+        raise EnforcementError(
+            f"there is no system call filter for this Python on {kernel.MACHINE}",
+            "use a 64-bit Python on x86-64 or arm64",
+        )
+
+
+def _check_standard_streams() -> None:
+    for descriptor in (0, 1, 2):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise EnforcementError(
+                f"descriptor {descriptor} is a directory, which would lead out of the egg",
+                "redirect it from a file or from /dev/null",
+            )

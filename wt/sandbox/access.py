@@ -1,0 +1,194 @@
+"""Decides what an egg may do at each real path, once the links in its policy's rules are resolved."""
+
+from __future__ import annotations
+
+import os
+
+from wt._errors import EnforcementError
+from wt._paths import is_within
+from wt.sandbox import git
+from wt.sandbox.links import Resolved, lineage, resolve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from wt.policy.model import PathRule, Policy
+    from wt.sandbox.mountinfo import MountTable
+
+    Access = Literal["ro", "rw", "private", "deny"]
+
+_SCRATCH = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+# Every backend makes its own, so a rule cannot bring in the host's.
+KERNEL = ("/proc", "/dev")
+_MERGED_INTO_USR = ("/bin", "/sbin", "/lib", "/lib64")
+
+
+class AccessMap:
+    """The deepest grant decides a path, unless the path or an ancestor is denied or frozen."""
+
+    def __init__(self, policy: Policy, executable: str, table: MountTable) -> None:
+        self._policy = policy
+        self._table = table
+        self.grants: dict[str, Access] = dict.fromkeys((*_SCRATCH, *KERNEL), "private")
+        self.grants["/"] = "private" if policy.jail else "ro"
+        self.denied: set[str] = set()
+        # Root in an egg owns the files of /sys, and any user owns the limits of their cgroup.
+        self.frozen: set[str] = {"/sys"}
+        # These may be changed inside, but not moved or replaced.
+        self.pinned: set[str] = set()
+        # Links that rules lead through, which a private directory must show for the rule's path to work.
+        self.links: set[str] = set(filter(os.path.islink, _MERGED_INTO_USR))
+        # What rules grant by name. Only this can make a socket reachable.
+        self.named: set[str] = set()
+        self.warnings: list[str] = []
+
+        for rule in policy.paths:
+            if rule.mode == "deny":
+                self.denied.update(table.names_for(resolve(rule.path).path))
+        self._show_home_and_workspace()
+        for rule in policy.paths:
+            if rule.mode in ("ro", "rw"):
+                self._grant(rule)
+        for rule in policy.paths:
+            if rule.mode not in ("ro", "rw"):
+                self._restrict(rule)
+        self._protect_repositories()
+        self._protect_dotfiles()
+        self._show_executable(executable)
+
+    def at(self, path: str) -> Access:
+        paths = lineage(path)
+        if not self.denied.isdisjoint(paths):
+            return "deny"
+        access = next(self.grants[ancestor] for ancestor in paths if ancestor in self.grants)
+        return "ro" if access == "rw" and not self.frozen.isdisjoint(paths) else access
+
+    def shows(self, path: str) -> bool:
+        """Whether the egg sees the host's own file at this path."""
+        return self.at(path) in ("ro", "rw")
+
+    def _show_home_and_workspace(self) -> None:
+        home, workspace = self._policy.home, self._policy.workspace
+        for path in (home, workspace):
+            # Either may lie under /tmp, but neither may bring in the whole of it.
+            if path not in self.grants and not self._policy.jail:
+                self.grants[path] = "ro"
+        if self._policy.jail:
+            self.grants.setdefault(home, "private")
+
+    def _grant(self, rule: PathRule) -> None:
+        resolved = resolve(rule.path)
+        path = resolved.path
+        if path == "/dev" or is_within(path, "/proc") or (path == "/" and self._policy.jail):
+            return
+        planted = self._planted_link(resolved)
+        if planted:
+            if self.at(path) != rule.mode:
+                self.warnings.append(
+                    f"{rule.mode}:{rule.path} is not granted: an egg could have made the link {planted}\n"
+                    f"fix: if {path} is what you want, name it in the policy"
+                )
+            return
+        if rule.create and self.at(path) != "deny":
+            os.makedirs(path, 0o700, exist_ok=True)
+        if os.path.exists(path) or (rule.mode == "ro" and self.at(path) == "rw"):
+            self.grants[path] = "rw" if rule.mode == "rw" else "ro"
+            self.named.add(path)
+            self.links.update(resolved.links)
+        elif rule.origin.kind == "declared" and self.at(path) != rule.mode and rule.mode == "rw":
+            self.warnings.append(f"rw:{rule.path} is not granted: it does not exist\nfix: create it first")
+
+    def _planted_link(self, resolved: Resolved) -> str | None:
+        """A link on the way that this egg, or an earlier one in another directory, could have written."""
+        home = self._policy.home
+        for link in resolved.links:
+            directory = os.path.dirname(link)
+            if directory == home:
+                # People move ~/.cache to another disk. Eggs can add a link here only when HOME is their
+                # workspace, and that is reported.
+                if is_within(home, resolved.path) or resolved.path.startswith(home + "/."):
+                    return link
+            elif is_within(directory, home) or self._egg_writes(directory) or _user_writes(directory):
+                return link
+        return None
+
+    def _egg_writes(self, directory: str) -> bool:
+        writable = (rule.path for rule in self._policy.paths if rule.mode == "rw")
+        roots = (self._policy.workspace, *self._policy.egg_writable, *writable)
+        return any(is_within(directory, root) for root in roots if root != "/")
+
+    def _restrict(self, rule: PathRule) -> None:
+        path = self._follow(rule.path)
+        if rule.mode == "deny":
+            self.denied.add(path)
+        elif rule.mode == "deny-write":
+            self.frozen.update([path, *self._table.names_for(path)])
+        else:
+            self.pinned.add(path)
+
+    def _follow(self, path: str) -> str:
+        """Where a protected path leads. Its links are pinned, or the egg could point them elsewhere."""
+        resolved = resolve(path)
+        if resolved.unsearchable and self.at(os.path.dirname(resolved.path)) == "rw":
+            raise EnforcementError(
+                f"cannot protect {path}: a directory above it cannot be searched",
+                "restore that directory's permissions; an earlier egg may have removed them",
+            )
+        self.pinned.update(resolved.links)
+        return resolved.path
+
+    def _protect(self, path: str) -> None:
+        """Make a path read-only, short of what an `rw:` rule on or beneath it grants."""
+        path = self._follow(path)
+        if self.at(path) == "rw" and path not in self.named:
+            self.grants[path] = "ro"
+
+    def _protect_repositories(self) -> None:
+        workspace = self._policy.workspace
+        sensitive = []
+        for root in [path for path in self.named if self.at(path) == "rw" and os.path.isdir(path)]:
+            if root == workspace or os.path.lexists(os.path.join(root, ".git")):
+                sensitive += git.sensitive_paths(root)
+        shared = git.shared_directory(workspace) if self.at(workspace) == "rw" else None
+        if shared and self.at(shared) != "deny" and shared not in self.named:
+            self.grants[shared] = "rw"
+            sensitive += git.sensitive_in_repository(shared)
+        lifted = [path for path in self.named if "/.git/" in path + "/" and self.at(path) == "rw"]
+        for path in sensitive:
+            if not any(is_within(path, root) for root in lifted if root != workspace):
+                self._protect(path)
+
+    def _protect_dotfiles(self) -> None:
+        """Shell, editor and systemd files in HOME run on the host."""
+        home = self._policy.home
+        if self.at(home) != "rw":
+            return
+        agents_own = tuple(rule.path for rule in self._policy.paths if rule.prefix)
+        for name in os.listdir(home):
+            path = os.path.join(home, name)
+            if name.startswith(".") and name != ".git" and not path.startswith(agents_own):
+                self._protect(path)
+
+    def _show_executable(self, executable: str) -> None:
+        """An agent installed under a private directory, such as a jail's HOME, still has to start."""
+        resolved = resolve(executable)
+        path = resolved.path
+        if not executable or any(self.at(link) in ("rw", "deny") for link in resolved.links):
+            return
+        self.links.update(resolved.links)
+        if self.at(path) == "private" and not any(is_within(path, root) for root in KERNEL):
+            self.grants[_node_package(path)] = "ro"
+
+
+def _user_writes(directory: str) -> bool:
+    # Root writes everywhere, so only directories that are open to all are suspect.
+    return bool(os.stat(directory).st_mode & 0o002) if os.geteuid() == 0 else os.access(directory, os.W_OK)
+
+
+def _node_package(executable: str) -> str:
+    """The npm package that holds an executable, which is useless without it; else the executable."""
+    above, separator, inside = executable.partition("/node_modules/")
+    if not separator:
+        return executable
+    return above + separator + "/".join(inside.split("/")[: 2 if inside.startswith("@") else 1])

@@ -1,0 +1,43 @@
+"""Runs a command under a policy, on the backend that the policy selects."""
+
+from __future__ import annotations
+
+import os
+
+from wt._text import tell
+from wt.sandbox import execute
+from wt.sandbox.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.policy.model import Policy
+
+
+def run(policy: Policy, command: list[str]) -> int:
+    for warning in policy.warnings:
+        tell(f"warning: {warning}")
+    if policy.unsandboxed:
+        return _run_unsandboxed(policy, command)
+    session = Session(policy)
+    try:
+        if policy.backend == "docker":
+            from wt.sandbox import docker
+
+            return docker.run(policy, command, session)
+        from wt.sandbox import linux
+
+        return linux.run(policy, command, session)
+    finally:
+        for note in session.close():
+            tell(note)
+
+
+def _run_unsandboxed(policy: Policy, command: list[str]) -> int:
+    import signal
+
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.chdir(policy.workspace)
+    status, problem = execute.replace_process(command, dict(policy.environment))
+    tell(problem)
+    return status

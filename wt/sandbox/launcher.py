@@ -1,0 +1,28 @@
+"""The program that starts eggs.
+
+On a provisioned host it is `wt-launch`, beside this package. AppArmor grants namespaces to that one
+root-owned file, and not to Python.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from wt._paths import PACKAGE_DIR
+
+_LIBRARY = os.path.dirname(PACKAGE_DIR)
+_INSTALLED = os.path.join(_LIBRARY, "wt-launch")
+# Appended, so that nothing beside the package can stand in for a module of the standard library.
+_BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop(1)); from wt.cli.egg_exec import launch; launch()"
+
+
+def installed() -> str | None:
+    return _INSTALLED if os.access(_INSTALLED, os.X_OK) else None
+
+
+def argv(backend: str | None = None) -> list[str]:
+    """The command that stands for `wt egg exec`. It never imports from the working directory."""
+    if backend != "docker" and installed():
+        return [_INSTALLED]
+    return [sys.executable, "-I", "-c", _BOOTSTRAP, _LIBRARY]

@@ -1,0 +1,214 @@
+"""Turns a policy's path rules into the mounts that enforce them, for any backend."""
+
+from __future__ import annotations
+
+import os
+
+from wt._errors import EnforcementError
+from wt._paths import default_state_dir, is_within, state_dir
+from wt._record import Record
+from wt.sandbox import host_sockets
+from wt.sandbox.access import KERNEL, AccessMap
+from wt.sandbox.links import lineage
+from wt.sandbox.mountinfo import MountTable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from wt.policy.model import Policy
+
+    Kind = Literal["ro", "rw", "view", "private", "mask", "link"]
+
+
+class Mount(Record):
+    """What the egg finds at a path.
+
+    ro, rw   the host's file, directory or link
+    view     a read-only directory with the host's entries as they are now, less `omit`. Unlike a mask, it
+             keeps a name hidden when the host creates or replaces it later.
+    private  an empty writable directory
+    mask     an empty read-only file or directory
+    link     a copy of the host's link, inside a private directory
+    """
+
+    kind: Kind
+    path: str
+    omit: frozenset[str] = frozenset()
+
+
+class Layout(Record):
+    # Parents come first, starting with "/". A backend supplies /proc and /dev itself.
+    mounts: tuple[Mount, ...]
+    # Host sockets that the mounts would show, to be masked if they still exist; and those that a rule names.
+    sockets: tuple[str, ...]
+    named_sockets: tuple[str, ...]
+    # "mask" and "ro" paths beneath a writable directory. Their mounts are lost if the host replaces them.
+    guarded: tuple[Mount, ...]
+    # Protected paths that are missing from a writable directory, where nothing can be mounted.
+    missing: tuple[str, ...]
+    # Agents' directories whose sibling files are writable, and the paths that a rule keeps out of that.
+    prefixes: tuple[str, ...]
+    not_siblings: frozenset[str]
+    # When HOME is writable: HOME, and the names that it holds now.
+    writable_home: tuple[str, frozenset[str]] | None
+    warnings: tuple[str, ...]
+
+    def appeared(self) -> list[str]:
+        """What to tell the user about protected paths that came into being during the run."""
+        paths = {path for path in self.missing if os.path.lexists(path)}
+        if self.writable_home and os.access(self.writable_home[0], os.R_OK):
+            home, before = self.writable_home
+            paths.update(f"{home}/{name}" for name in set(os.listdir(home)) - before if name.startswith("."))
+        return [
+            f"{path} appeared during the run, so it was not protected. Check it before you use it."
+            for path in sorted(paths)
+        ]
+
+
+def plan(policy: Policy, executable: str) -> Layout:
+    """`executable` is the host path of the command, or "" if the backend brings its own programs."""
+    try:
+        return _plan(policy, executable)
+    except OSError as error:
+        raise EnforcementError(
+            f"cannot inspect {error.filename}: {error.strerror}",
+            "restore it, or change the rule that names it",
+        ) from error
+
+
+def _plan(policy: Policy, executable: str) -> Layout:
+    table = MountTable()
+    access = AccessMap(policy, executable, table)
+    if access.at(policy.workspace) == "deny":
+        raise EnforcementError(
+            f"the policy denies the working directory, {policy.workspace}", "start from another directory"
+        )
+    _reserve_state_directories(policy, access)
+
+    mounts = _Mounts(access)
+    for path in sorted({*access.grants, *access.frozen, *access.pinned}):
+        mounts.add_grant(path)
+    for path in sorted(access.denied):
+        mounts.add_denial(path)
+    for path in policy.spared:
+        mounts.add_spared(path)
+    for link in access.links:
+        if access.at(link) == "private" and not is_within(link, "/proc"):
+            mounts.put("link", link)
+    prefixes = tuple(rule.path for rule in policy.paths if rule.prefix and mounts.open_siblings(rule.path))
+
+    named_sockets = {path for path in access.named if access.shows(path) and host_sockets.is_socket(path)}
+    likely = list(dict.fromkeys(filter(access.shows, (policy.workspace, policy.home))))
+    home_is_writable = access.at(policy.home) == "rw"
+    return Layout(
+        mounts=tuple(mount for _, mount in sorted(mounts.by_path.items())),
+        sockets=tuple(sorted(host_sockets.locate(table, access.shows, likely) - named_sockets)),
+        named_sockets=tuple(named_sockets),
+        guarded=tuple(mounts.guarded),
+        missing=tuple(mounts.missing),
+        prefixes=prefixes,
+        not_siblings=frozenset((*access.denied, *access.frozen, *access.pinned, *access.grants)),
+        writable_home=(policy.home, frozenset(os.listdir(policy.home))) if home_is_writable else None,
+        warnings=tuple(access.warnings),
+    )
+
+
+def _reserve_state_directories(policy: Policy, access: AccessMap) -> None:
+    """An egg that could create one would write the policy and the trust of the next egg."""
+    for path in map(os.path.realpath, {state_dir(), default_state_dir({"HOME": policy.home})}):
+        if path in access.denied and access.at(os.path.dirname(path)) == "rw":
+            os.makedirs(path, 0o700, exist_ok=True)
+
+
+class _Mounts:
+    def __init__(self, access: AccessMap) -> None:
+        self._access = access
+        self.by_path: dict[str, Mount] = {}
+        self.guarded: list[Mount] = []
+        self.missing: list[str] = []
+
+    def put(self, kind: Kind, path: str) -> None:
+        self.by_path[path] = Mount(kind, path)
+
+    def add_grant(self, path: str) -> None:
+        access = self._access
+        here = access.at(path)
+        around = access.at(os.path.dirname(path)) if path != "/" else None
+        if here == "deny" or path in KERNEL or (here == "private" and path not in access.grants):
+            return
+        if here == "private":
+            if around == "private" or os.path.isdir(path):
+                self.put("private", path)
+        elif not os.path.lexists(path):
+            if around == "rw":
+                self._pin_ancestors(path)
+                self.missing.append(path)
+        elif here != around or path in access.named or (here == "rw" and path in access.pinned):
+            self.put(here, path)
+            if around == "rw" and (here == "ro" or path in access.pinned):
+                self._pin_ancestors(path)
+            if around == "rw" and here == "ro":
+                self.guarded.append(Mount("ro", path))
+
+    def add_denial(self, path: str) -> None:
+        access = self._access
+        parent = os.path.dirname(path)
+        around = access.at(parent)
+        if around == "deny":
+            return
+        if any(is_within(path, root) for root in KERNEL):
+            self.guarded.append(Mount("mask", path))
+        elif around == "private":
+            return
+        elif around == "rw":
+            self._pin_ancestors(path)
+            self.guarded.append(Mount("mask", path))
+            if os.path.lexists(path):
+                self.put("mask", path)
+            else:
+                self.missing.append(path)
+        else:
+            self._omit(path)
+            if any(access.at(ancestor) == "rw" for ancestor in lineage(parent)):
+                self.guarded.append(Mount("mask", path))
+
+    def add_spared(self, spared: str) -> None:
+        directory, name = os.path.split(spared)
+        directory = os.path.realpath(directory)
+        path = os.path.join(directory, name)
+        is_plain_file = os.path.isfile(path) and not os.path.islink(path)
+        only_its_directory_is_denied = directory in self._access.denied and path not in self._access.denied
+        if is_plain_file and only_its_directory_is_denied and self._access.shows(os.path.dirname(directory)):
+            self.put("ro", path)
+
+    def open_siblings(self, path: str) -> bool:
+        """Make room for the files beside `path`. False if they need none, or may have none."""
+        parent = os.path.dirname(path)
+        around = self._access.at(parent)
+        if around in ("rw", "deny") or not self._access.frozen.isdisjoint(lineage(parent)):
+            return False
+        if around == "ro":
+            self._omit(path, keep=True)
+        return True
+
+    def _omit(self, path: str, *, keep: bool = False) -> None:
+        """Show the nearest directory above `path` as a view, without the entry that leads to it."""
+        child = path
+        for parent in lineage(path)[1:]:
+            if os.path.isdir(parent):
+                break
+            child = parent
+        if self._access.at(parent) != "ro" or not os.access(parent, os.X_OK):
+            return  # the egg cannot get that far, or a guard is waiting for the directory to appear
+        before = self.by_path.get(parent)
+        omit = before.omit if before else frozenset()
+        self.by_path[parent] = Mount("view", parent, omit if keep else omit | {os.path.basename(child)})
+
+    def _pin_ancestors(self, path: str) -> None:
+        """A mount point cannot be renamed, but the directory that holds it can, unless it is one too."""
+        for ancestor in lineage(path)[1:]:
+            if self._access.at(ancestor) != "rw":
+                return
+            if ancestor not in self.by_path and os.path.lexists(ancestor):
+                self.put("rw", ancestor)

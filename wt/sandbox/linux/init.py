@@ -1,0 +1,178 @@
+"""PID 1 of an egg: builds it, starts the command, and ends everything when the command or wt ends.
+
+It keeps its capabilities in the egg's user namespace, to mount again where the host replaces a protected
+file. The command has none, so the kernel refuses it this process's memory, environment and descriptors.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+
+from wt._errors import EnforcementError
+from wt.sandbox import execute
+from wt.sandbox.linux import command, kernel, network
+from wt.sandbox.linux.filesystem import Root
+from wt.sandbox.linux.guard import Guard, Watcher
+from wt.sandbox.linux.mount_check import check_mounts
+from wt.sandbox.linux.siblings import Siblings
+from wt.sandbox.linux.signals import FOR_THE_GROUP, SignalPipe, signal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+    from wt.sandbox.linux.channel import Channel
+    from wt.sandbox.linux.launch import Launch
+
+_POLL_MILLISECONDS = 200
+_FIRST_MOUNT_FIX = "run `wt doctor`; on Ubuntu, `sudo wt doctor --fix` lets wt's launcher use namespaces"
+
+
+def main(launch: Launch, channel: Channel) -> NoReturn:
+    _finish_process(channel, _Init(launch, channel).run)
+
+
+def _finish_process(channel: Channel, body: Callable[[], int]) -> NoReturn:
+    """A forked process must never return into its parent's code, whatever goes wrong."""
+    status = 125
+    try:
+        status = body()
+    except EnforcementError as error:
+        channel.send("failed", error.cause, error.fix)
+    except BaseException as error:
+        channel.send("failed", f"the egg's init failed: {error!r}", "please report this as a bug")
+    finally:
+        os._exit(status)
+
+
+class _Init:
+    def __init__(self, launch: Launch, channel: Channel) -> None:
+        self._launch = launch
+        self._channel = channel
+        self._watcher = Watcher()
+        self._siblings: list[Siblings] = []
+
+    def run(self) -> int:
+        launch = self._launch
+        with kernel.Step("map the user into the namespace", _FIRST_MOUNT_FIX):
+            _map_user(launch.uid, launch.gid)
+        signals = self._take_over_signals()
+        guard = self._build_filesystem()
+        with kernel.Step("set up the loopback network"):
+            self._hand_out_listeners()
+        with kernel.Step("start the command"):
+            pid = os.fork()
+        if pid == 0:
+            _finish_process(self._channel, self._become_command)
+        try:
+            return self._serve(pid, signals, guard)
+        finally:
+            _kill_everything()
+            for siblings in self._siblings:
+                for problem in siblings.save():
+                    self._channel.send("note", problem)
+
+    def _take_over_signals(self) -> SignalPipe:
+        # Out of wt's process group, so that a SIGKILL for that group leaves us time to save.
+        os.setpgid(0, 0)
+        # The kernel discards a signal for PID 1 that has no handler.
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signals = SignalPipe([signal.SIGCHLD, signal.SIGIO])
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        return signals
+
+    def _build_filesystem(self) -> Guard:
+        layout = self._launch.layout
+        with kernel.Step("read the agent's own files"):
+            self._siblings = [Siblings(prefix, layout.not_siblings) for prefix in layout.prefixes]
+        root = Root(layout)
+        root.build(self._launch.workspace, frozenset().union(*(each.paths for each in self._siblings)))
+        root.enter()
+        with kernel.Step("read mountinfo"):
+            check_mounts(root.expected, root.temporary)
+        with kernel.Step("copy the agent's own files into the egg"):
+            for siblings in self._siblings:
+                siblings.copy_in(self._watcher)
+        guard = Guard(root, layout.guarded, self._watcher)
+        guard.enforce()
+        return guard
+
+    def _hand_out_listeners(self) -> None:
+        network.bring_up_loopback()
+        for port in self._launch.ports:
+            for listener in network.listen(port):
+                self._channel.send("listener", port, descriptor=listener.fileno())
+                listener.close()
+
+    def _become_command(self) -> int:
+        launch = self._launch
+        os.setpgid(0, 0)
+        if launch.in_foreground:
+            launch.terminal.give_to(os.getpid())
+        command.restore_signals(launch.signal_mask)
+        command.confine(launch)
+        status, problem = execute.replace_process(launch.command, launch.environment)
+        self._channel.send("note", problem)
+        return status
+
+    def _serve(self, pid: int, signals: SignalPipe, guard: Guard) -> int:
+        poller = select.poll()
+        poller.register(signals.fd, select.POLLIN)
+        poller.register(self._channel.fd, select.POLLIN)
+        while True:
+            ready = dict(poller.poll(_POLL_MILLISECONDS if self._watcher.must_poll else None))
+            if signal.SIGIO in signals.take() or self._watcher.must_poll:
+                guard.enforce()
+                for siblings in self._siblings:
+                    siblings.save()
+            status = self._reap(pid)
+            if status is not None:
+                return status
+            if self._channel.fd in ready:
+                message = self._channel.receive()
+                if not message:
+                    return 128 + signal.SIGKILL  # wt was killed, and the egg goes with it
+                self._signal(pid, *message)
+
+    def _reap(self, command_pid: int) -> int | None:
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+            if pid == 0:
+                return None
+            if pid == command_pid:
+                if not os.WIFSTOPPED(status):
+                    return execute.shell_status(status)
+                self._channel.send("stopped", os.WSTOPSIG(status))
+
+    def _signal(self, pid: int, number: int, with_terminal: bool) -> None:
+        group = os.getpgid(pid)
+        if with_terminal:
+            self._launch.terminal.give_to(group)
+        # To kill(), group 1 means every process.
+        os.kill(-group if number in (*FOR_THE_GROUP, signal.SIGCONT) and group > 1 else pid, number)
+
+
+def _map_user(uid: int, gid: int) -> None:
+    """The user keeps their own ids, and no other id exists in the egg."""
+    for name, content in (
+        ("setgroups", "deny"),
+        ("uid_map", f"{uid} {uid} 1"),
+        ("gid_map", f"{gid} {gid} 1"),
+    ):
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(content.encode())
+    kernel.prctl(kernel.PR_SET_DUMPABLE, 0)
+
+
+def _kill_everything() -> None:
+    if os.getpid() != 1:
+        return  # anywhere but in a PID namespace of our own, kill(-1) would reach the host
+    try:
+        os.kill(-1, signal.SIGKILL)
+        while True:
+            os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        pass

@@ -1,0 +1,36 @@
+"""The egg's whole network: a loopback device, and listeners on it that are served from outside."""
+
+from __future__ import annotations
+
+import _socket
+import errno
+import fcntl
+import struct
+
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 0x1
+_BACKLOG = 1024
+
+
+def bring_up_loopback() -> None:
+    control = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
+    fcntl.ioctl(control.fileno(), _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    control.close()
+
+
+def listen(port: int) -> list[_socket.socket]:
+    """Both loopback addresses, because `localhost` may mean either."""
+    listeners = [_listen(_socket.AF_INET, b"127.0.0.1", port)]
+    try:
+        listeners.append(_listen(_socket.AF_INET6, b"::1", port))
+    except OSError as error:
+        if error.errno not in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL):
+            raise
+    return listeners
+
+
+def _listen(family: int, address: bytes, port: int) -> _socket.socket:
+    listener = _socket.socket(family, _socket.SOCK_STREAM)
+    listener.bind((address, port))
+    listener.listen(_BACKLOG)
+    return listener
