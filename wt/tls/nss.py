@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +20,8 @@ from wt.tls.certificates import COMMON_NAME, fingerprint
 
 _SERVERS_ONLY = "C,,"
 _TIMEOUT_SECONDS = 60
+_ENTRY = re.compile(r"^(\S.*?) +(\w*,\w*,\w*) *$", re.MULTILINE)
+_PEM = re.compile(rb"-----BEGIN CERTIFICATE-----([^-]+)-----END")
 
 
 def databases_in_use() -> list[Path]:
@@ -51,15 +56,15 @@ def require_certutil() -> str:
 
 
 def holds(database: Path, root_fingerprint: str) -> bool:
-    return _trust_flags(database, root_fingerprint) is not None
+    return bool(_entries(database, root_fingerprint))
 
 
 def trusts(database: Path, root: x509.Certificate) -> bool:
     """Reads back both the trust flags and the certificate itself."""
-    if _trust_flags(database, fingerprint(root)) != _SERVERS_ONLY:
-        return False
-    exported = _certutil(database, "-L", "-a", "-n", _nickname(fingerprint(root)))
-    return root in x509.load_pem_x509_certificates(exported)
+    return any(
+        flags == _SERVERS_ONLY and fingerprint(root) in _exported(database, nickname)
+        for nickname, flags in _entries(database, fingerprint(root)).items()
+    )
 
 
 def add(database: Path, root: x509.Certificate) -> None:
@@ -78,13 +83,10 @@ def add(database: Path, root: x509.Certificate) -> None:
 
 
 def withdraw(database: Path, root_fingerprint: str) -> None:
+    for nickname in _entries(database, root_fingerprint):
+        _certutil(database, "-D", "-n", nickname)
     if holds(database, root_fingerprint):
-        _certutil(database, "-D", "-n", _nickname(root_fingerprint))
-        if holds(database, root_fingerprint):
-            raise WtError(
-                f"{database} still holds {_nickname(root_fingerprint)!r}",
-                "delete it in the browser's certificate manager",
-            )
+        raise WtError(f"{database} still holds the CA", "delete it in the browser's certificate manager")
 
 
 def _search_paths() -> tuple[list[Path], list[Path]]:
@@ -108,13 +110,22 @@ def _nickname(root_fingerprint: str) -> str:
     return f"{COMMON_NAME} {root_fingerprint[:12]}"
 
 
-def _trust_flags(database: Path, root_fingerprint: str) -> str | None:
-    if _exists(database):
-        for line in _certutil(database, "-L").decode(errors="replace").splitlines():
-            nickname, _, flags = line.rstrip().rpartition(" ")
-            if nickname.rstrip() == _nickname(root_fingerprint):
-                return flags
-    return None
+def _entries(database: Path, root_fingerprint: str) -> dict[str, str]:
+    """Trust flags by nickname. A root that was imported by hand keeps the nickname it was given then."""
+    if not _exists(database):
+        return {}
+    return {
+        nickname: flags
+        for nickname, flags in _ENTRY.findall(os.fsdecode(_certutil(database, "-L")))
+        if nickname == _nickname(root_fingerprint)
+        or ("C" in flags and _exported(database, nickname) == {root_fingerprint})
+    }
+
+
+def _exported(database: Path, nickname: str) -> set[str]:
+    """Fingerprints. Hashed without parsing, since a user's other certificates may be malformed."""
+    blocks = _PEM.findall(_certutil(database, "-L", "-a", "-n", nickname))
+    return {hashlib.sha256(base64.b64decode(block)).hexdigest() for block in blocks}
 
 
 def _certutil(database: Path, *arguments: str, stdin: bytes = b"") -> bytes:
