@@ -13,8 +13,15 @@ from wt._paths import PACKAGE_DIR
 
 _LIBRARY = os.path.dirname(PACKAGE_DIR)
 _INSTALLED = os.path.join(_LIBRARY, "wt-launch")
-# Appended, so that nothing beside the package can stand in for a module of the standard library.
-_BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop(1)); from wt.cli.egg_exec import launch; launch()"
+# This very copy of wt, and nothing else from beside it.
+_BOOTSTRAP = """
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+import wt
+sys.path.append(sys.path.pop(0))
+from wt.cli.egg_exec import launch
+launch()
+"""
 
 
 def installed() -> str | None:

@@ -1,0 +1,81 @@
+"""Starts real eggs for tests, and talks to those that are still running."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from wt.sandbox import launcher
+
+PYTHON = "/usr/bin/python3"
+
+
+def egg_argv(*command, flags=(), patch=None):
+    """`patch` is Python that runs in the launcher first, to stand in for a kernel or a fault."""
+    start = launcher.argv()
+    if patch:
+        library = str(Path(launcher.__file__).parents[2])
+        script = f"import sys; sys.path.insert(0, {library!r})\n{patch}\nfrom wt.cli.egg_exec import launch; launch()"
+        start = [sys.executable, "-I", "-c", script]
+    return [*start, *map(str, flags), "--", *map(str, command)]
+
+
+def policy_flags(policy):
+    if policy is None:
+        return []
+    path = Path.home() / "policy.yaml"
+    path.write_text(policy)
+    return ["--config", path]
+
+
+def sh(script, *, policy=None, flags=(), patch=None, starts=True, **options):
+    """Also asserts whether the egg started, or "it read nothing" would be true of an egg that never ran."""
+    argv = egg_argv("sh", "-c", script, flags=[*policy_flags(policy), *flags], patch=patch)
+    result = subprocess.run(argv, capture_output=True, text=True, timeout=60, **options)
+    assert (result.returncode != 125) == starts, result.stderr
+    assert "/wt/cli/" not in result.stderr, "wt crashed: " + result.stderr
+    return result
+
+
+def output(script, **options):
+    result = sh(script, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+class Shell:
+    def __init__(self, process):
+        self.process = process
+
+    def ask(self, script):
+        self.process.stdin.write(f"({script}) 2>&1; echo; echo END\n")
+        self.process.stdin.flush()
+        lines = []
+        while (line := self.process.stdout.readline()) != "END\n":
+            assert line, self.process.stderr.read()
+            lines.append(line)
+        return "".join(lines).strip()
+
+    def finish(self):
+        return self.process.communicate("exit\n", timeout=30)[1]
+
+
+@contextmanager
+def running_shell(*, policy=None, flags=(), patch=None):
+    argv = egg_argv("sh", flags=[*policy_flags(policy), *flags], patch=patch)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(argv, text=True, **pipes) as process:
+        try:
+            shell = Shell(process)
+            assert shell.ask("echo ready") == "ready"
+            yield shell
+        finally:
+            process.kill()
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)

@@ -1,0 +1,89 @@
+import os
+import socket
+import subprocess
+
+import pytest
+
+from tests.sandbox.eggs import PYTHON, output, running_shell
+from wt.sandbox.linux import landlock
+
+pytestmark = pytest.mark.namespaces
+
+CONNECT = (
+    PYTHON + " -c 'import socket, sys; print(socket.socket(socket.AF_UNIX).connect_ex(sys.argv[1]) == 0)' "
+)
+WITHOUT_LANDLOCK = "from wt.sandbox.linux import landlock; landlock._abi = lambda: 0"
+
+
+@pytest.fixture
+def listen():
+    servers = []
+
+    def bind(path):
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        servers.append(socket.socket(socket.AF_UNIX))
+        servers[-1].bind(str(path))
+        servers[-1].listen()
+
+    yield bind
+    for server in servers:
+        server.close()
+
+
+def reachable(path, **options):
+    """As on a kernel before 7.1, where the masks alone must hold."""
+    assert subprocess.check_output(CONNECT + str(path), shell=True, text=True) == "True\n"
+    return output(CONNECT + str(path), patch=WITHOUT_LANDLOCK, **options) == "True\n"
+
+
+@pytest.mark.parametrize("place", ["s", "app/s", "project/s", ".cache/app/s"])
+def test_a_host_socket_is_out_of_reach(home, workspace, listen, place):
+    listen(home / place)
+    assert not reachable(home / place)
+
+
+def test_a_socket_renamed_after_bind_is_found(home, workspace, listen):
+    listen(home / "mux/first")
+    os.rename(home / "mux/first", home / "mux/second")
+    assert not reachable(home / "mux/second")
+
+
+def test_a_socket_bound_by_a_relative_name_is_found(home, workspace, listen):
+    (home / "a/b").mkdir(parents=True)
+    os.chdir(home / "a/b")
+    listen("s")
+    os.chdir(workspace)
+    assert not reachable(home / "a/b/s")
+
+
+def test_a_containers_socket_in_a_shared_directory_is_found(home, workspace):
+    for name in ("shared", "inside"):
+        (home / name).mkdir()
+    serve = "import socket; s = socket.socket(socket.AF_UNIX); s.bind(__import__('sys').argv[1]); s.listen(); print(flush=True); input()"
+    script = f'mount --bind ~/shared ~/inside && exec {PYTHON} -c "{serve}" ~/inside/s'
+    with subprocess.Popen(["unshare", "-rmn", "sh", "-c", script], stdin=-1, stdout=-1) as container:
+        container.stdout.readline()
+        assert not reachable(home / "shared/s")
+        container.communicate(b"\n")
+
+
+def test_only_a_rule_that_names_the_socket_opens_it(home, workspace, listen):
+    listen(home / "app/s")
+    assert not reachable(home / "app/s", policy="fs: ['rw:~/app']")
+    assert reachable(home / "app/s", policy="fs: ['ro:~/app/s']")
+    assert output(CONNECT + "~/app/s", policy="fs: ['ro:~/app/s']") == "True\n"
+
+
+@pytest.mark.parametrize("directory", ["/tmp", "."])
+def test_sockets_made_inside_work(workspace, directory):
+    serve = f"import os, socket; s = socket.socket(socket.AF_UNIX); s.bind('{directory}/s'); s.listen(); os.system(input())"
+    assert output(f'{PYTHON} -c "{serve}"', input=f"{CONNECT}{directory}/s") == "True\n"
+
+
+def test_a_later_socket_is_reachable_only_where_the_docs_say(home, workspace, listen):
+    (home / "app").mkdir()
+    with running_shell() as egg:
+        listen(home / "s")
+        listen(home / "app/s")
+        assert egg.ask(CONNECT + "~/s") == "False"
+        assert egg.ask(CONNECT + "~/app/s") == str(landlock._abi() < 9)
