@@ -44,6 +44,11 @@ def _run(module: str, argv: list[str], failure_status: int) -> int:
     except WtError as error:
         tell(str(error))
         return failure_status
+    except ModuleNotFoundError as error:
+        if error.name != f"wt.cli.{module}":
+            raise
+        tell("a host's release does not have this command\nfix: run it on the controller")
+        return failure_status
     except BrokenPipeError:
         # Python would complain again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
