@@ -84,9 +84,11 @@ class Settings:
 
 
 def _strict_ssh() -> dict[str, str]:
-    real = shutil.which("ssh")
+    # When one run starts another, the strict ssh is on PATH already, and must not execute itself.
+    path = [entry for entry in os.get_exec_path() if not Path(entry).match("wt/fleet/strict")]
+    real = shutil.which("ssh", path=os.pathsep.join(path))
     if real is None:
         raise WtError("there is no ssh on PATH", "install the openssh-client package")
     if not os.access(_STRICT_SSH / "ssh", os.X_OK):
         raise WtError(f"{_STRICT_SSH / 'ssh'} is not executable", "install wt again")
-    return {"WT_REAL_SSH": real, "PATH": os.pathsep.join([str(_STRICT_SSH), *os.get_exec_path()])}
+    return {"WT_REAL_SSH": real, "PATH": os.pathsep.join([str(_STRICT_SSH), *path])}

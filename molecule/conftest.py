@@ -1,0 +1,79 @@
+"""Fixtures for every scenario: `host`, testinfra's view of the VM, and `lab`, the controller's."""
+
+import json
+import os
+import subprocess
+import tempfile
+
+import pytest
+import testinfra
+
+
+class Lab:
+    """Works the scenario's VM with the commands that an operator has."""
+
+    def __init__(self):
+        self.name = os.environ["MOLECULE_SCENARIO_NAME"]
+        self.inventory = os.path.dirname(os.environ["MOLECULE_INVENTORY_FILE"])
+        (self.facts,) = json.loads(self._run("list", "--json"))["vms"]
+
+    def snapshot(self, tag):
+        self._run("snapshot", self.name, tag)
+
+    def restore(self, tag):
+        self._run("restore", self.name, tag)
+
+    def reboot(self):
+        self._run("reboot", self.name)
+
+    def provision(self, *options, **variables):
+        """The exit status of `wt fleet provision`, and this VM's part of its JSON."""
+        command = ["wt", "fleet", "provision", "--json", "-i", self.inventory, "-e", json.dumps(variables)]
+        run = subprocess.run([*command, *options], stdout=subprocess.PIPE, text=True)
+        assert run.stdout, "the provision could not run"
+        return run.returncode, json.loads(run.stdout)["hosts"][self.name]
+
+    @staticmethod
+    def _run(*arguments):
+        return subprocess.run(["wt", "lab", *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture(scope="session")
+def lab():
+    return Lab()
+
+
+@pytest.fixture(scope="session")
+def host(lab):
+    """Commands share one SSH login, since a new one takes seconds under emulation."""
+    config = lab.facts["ssh_config"]
+    with tempfile.TemporaryDirectory() as directory:
+        socket = f"{directory}/ssh"
+        yield testinfra.get_host(f"ssh://{lab.name}", ssh_config=config, controlpath=socket, timeout=60)
+        subprocess.run(["ssh", "-F", config, "-S", socket, "-O", "exit", lab.name], capture_output=True)
+
+
+@pytest.fixture(scope="session")
+def verify(host):
+    """Runs `wt verify` in the VM, and gives its exit status and its checks by id."""
+
+    def run(*options):
+        result = host.run("wt verify --format json" + " %s" * len(options), *options)
+        assert result.stdout, result.stderr
+        (report,) = json.loads(result.stdout)["hosts"]
+        return result.rc, {check["id"]: check for check in report["checks"]}
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def egg(host):
+    """Runs a line of shell in an egg in ~/project, under the default policy or one given as text."""
+
+    def run(line, policy=None):
+        start = "mkdir -p project && cd project && wt egg exec"
+        if policy is None:
+            return host.run(f"{start} -- sh -c %s", line)
+        return host.run(f"echo %s > policy.yaml && {start} --config ~/policy.yaml -- sh -c %s", policy, line)
+
+    return run

@@ -1,0 +1,27 @@
+---
+# What every scenario starts from. `make test-vm` passes it to Molecule as --base-config.
+# A scenario has one lab VM, named after it, made with the options in WT_LAB_OPTIONS.
+prerun: false
+dependency:
+  name: galaxy
+  enabled: false
+ansible:
+  cfg:
+    defaults:
+      display_skipped_hosts: false
+      host_key_checking: true
+  playbooks:
+    create: ../shared/create.yml
+    converge: ../shared/converge.yml
+    destroy: ../shared/destroy.yml
+verifier:
+  name: testinfra
+  options:
+    durations: 8
+    timeout: 900
+    v: true
+scenario:
+  test_sequence: [destroy, create, converge, verify, destroy]
+  create_sequence: [create]
+  converge_sequence: [converge]
+  destroy_sequence: [destroy]

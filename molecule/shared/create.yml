@@ -1,0 +1,21 @@
+---
+- name: Create the scenario's VM
+  hosts: localhost
+  gather_facts: false
+  vars:
+    vm: "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
+  tasks:
+    - name: The VM is running
+      ansible.builtin.command: wt lab up {{ vm }} {{ lookup('env', 'WT_LAB_OPTIONS') }}
+      changed_when: true
+
+    - name: The lab has written its inventory
+      ansible.builtin.command: wt lab inventory {{ vm }}
+      register: lab_inventory
+      changed_when: false
+
+    - name: Molecule's inventory includes it
+      ansible.builtin.file:
+        src: "{{ lab_inventory.stdout }}"
+        dest: "{{ lookup('env', 'MOLECULE_INVENTORY_FILE') | dirname }}/lab.yml"
+        state: link

@@ -1,0 +1,8 @@
+---
+- name: Reboot the scenario's VM
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: The VM has booted again
+      ansible.builtin.command: wt lab reboot {{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}
+      changed_when: true

@@ -1,0 +1,168 @@
+"""Installs what a make target needs: Debian packages, then a virtual environment.
+
+It runs before anything is installed, so it uses the standard library alone. It asks for root only
+to run apt-get, and only for what is missing. It never removes an environment.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import importlib.util
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+# The newest that Debian 12's Go compiles.
+ACTIONLINT_SOURCE = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.1"
+
+# package: a program or file that shows it is there
+LAB = {
+    "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
+    "e2fsprogs": "mke2fs",
+    "fakeroot": "fakeroot",
+    "mmdebstrap": "mmdebstrap",
+    "openssh-client": "ssh",
+    "qemu-system-x86": "qemu-system-x86_64",
+    "qemu-utils": "qemu-img",
+    "uidmap": "newuidmap",
+}
+CLOUD_IMAGES = {"xorriso": "xorriso"}
+LINTERS = {"shellcheck": "shellcheck"}
+TEST_PEERS = {
+    "chromium": "chromium",
+    "curl": "curl",
+    "gcc": "gcc",
+    "libc6-dev": "/usr/include/stdio.h",
+    "libnss3-tools": "certutil",
+    "openssl": "openssl",
+}
+# Installing it starts a service, which a person's own machine should not get unasked.
+SSH_SERVER = {"openssh-server": "sshd"}
+BENCHMARK_PEERS = {"bubblewrap": "bwrap", "firejail": "firejail", "tinyproxy-bin": "tinyproxy"}
+
+
+class Needs(NamedTuple):
+    lock: str
+    required: dict[str, str]
+    wanted: dict[str, str]  # without one of these, the tests that use it skip and say so
+    actionlint: bool = False
+
+
+PURPOSES = {
+    "demo": Needs("controller.lock", LAB, {}),
+    "test": Needs("dev.lock", LINTERS, LAB | CLOUD_IMAGES | TEST_PEERS, actionlint=True),
+    "ci": Needs("dev.lock", LINTERS | LAB, CLOUD_IMAGES | TEST_PEERS | SSH_SERVER, actionlint=True),
+    "vm": Needs("dev.lock", LAB | CLOUD_IMAGES, {}),
+    "bench": Needs("dev.lock", LAB, BENCHMARK_PEERS),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("venv", type=lambda path: Path(path).absolute())
+    parser.add_argument("purpose", choices=PURPOSES)
+    arguments = parser.parse_args()
+    if sys.version_info < (3, 11):  # noqa: UP036 - this is what tells an older Python's owner
+        sys.exit(f"{sys.executable} is older than Python 3.11\nfix: make PYTHON=/path/to/a/newer/python3")
+    needs, venv = PURPOSES[arguments.purpose], arguments.venv
+    required = missing(needs.required)
+    has_pip = (venv / "bin" / "pip").exists()
+    if not has_pip and importlib.util.find_spec("ensurepip") is None:
+        required.append(f"python3.{sys.version_info.minor}-venv")
+    install_packages(required, missing(needs.wanted))
+    if not has_pip:
+        say(f"making a virtual environment in {venv}")
+        run(sys.executable, "-m", "venv", venv)
+    install_lock(venv, ROOT / "requirements" / needs.lock)
+    link_checkout(venv)
+    if needs.actionlint:
+        install_actionlint(venv)
+
+
+def missing(packages: dict[str, str]) -> list[str]:
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"])
+    return [
+        package
+        for package, sign in packages.items()
+        if not (os.path.exists(sign) if sign.startswith("/") else shutil.which(sign, path=path))
+    ]
+
+
+def install_packages(required: list[str], wanted: list[str]) -> None:
+    if not required and not wanted:
+        return
+    names = " ".join(required + wanted)
+    say(f"installing {names}")
+    sudo = ["sudo"] if os.geteuid() else []
+    if not all(map(shutil.which, ["apt-get", *sudo])) or subprocess.run([*sudo, "true"]).returncode:
+        if required:
+            sys.exit(f"cannot install packages as this user\nfix: as root, run: apt-get install {names}")
+        say("cannot install packages as this user; the tests that need them will be skipped")
+        return
+    apt_get = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q", "-oDPkg::Lock::Timeout=300"]
+    # One broken third-party source fails the update, and need not stop the install.
+    subprocess.run([*apt_get, "-q", "update"])
+    for package in [package for package in wanted if not is_available(package)]:
+        say(f"this distribution has no {package} package; the tests that need it will be skipped")
+        wanted.remove(package)
+    run(*apt_get, "install", "--yes", "--no-install-recommends", *required, *wanted)
+
+
+def is_available(package: str) -> bool:
+    return b"\nVersion: " in subprocess.run(["apt-cache", "show", package], capture_output=True).stdout
+
+
+def install_lock(venv: Path, lock: Path) -> None:
+    stamp, digest = venv / f"{lock.name}.installed", hashlib.sha256(lock.read_bytes()).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        say(f"installing {lock.relative_to(ROOT)}")
+        pip = [venv / "bin" / "python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
+        run(*pip, "--require-hashes", "--no-deps", "--requirement", lock)
+        stamp.write_text(digest)
+
+
+def link_checkout(venv: Path) -> None:
+    """An editable install would copy the roles, and Ansible would go on running the copies."""
+    for site_packages in venv.glob("lib/python3*/site-packages"):
+        link = site_packages / "wt-checkout.pth"
+        if not link.exists() or link.read_text().strip() != str(ROOT):
+            link.write_text(f"{ROOT}\n")
+    command = venv / "bin" / "wt"
+    if not command.exists():
+        python = shlex.quote(str(venv / "bin" / "python"))
+        command.write_text(f'#!/bin/sh\nexec {python} -P -m wt "$@"\n')
+        command.chmod(0o755)
+
+
+def install_actionlint(venv: Path) -> None:
+    """Debian does not package it, and its makers do not publish it for pip."""
+    program = venv / "bin" / "actionlint"
+    if program.exists() or shutil.which("actionlint"):
+        return
+    say("installing actionlint")
+    if shutil.which("micromamba"):
+        prefix = venv / "actionlint"
+        run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "-c", "conda-forge", "actionlint")
+        program.symlink_to(prefix / "bin" / "actionlint")
+    else:
+        install_packages(missing({"golang-go": "go"}), [])
+        run("env", f"GOBIN={program.parent}", "CGO_ENABLED=0", "go", "install", ACTIONLINT_SOURCE)
+
+
+def run(*command: str | Path) -> None:
+    if subprocess.run(command).returncode:
+        sys.exit(f"this failed: {shlex.join(map(str, command))}")
+
+
+def say(message: str) -> None:
+    print(f"==> Set-up: {message}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
