@@ -12,6 +12,7 @@ pytestmark = pytest.mark.namespaces
 CONNECT = (
     PYTHON + " -c 'import socket, sys; print(socket.socket(socket.AF_UNIX).connect_ex(sys.argv[1]) == 0)' "
 )
+SERVE = "import os, socket, sys; s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); s.listen(); "
 WITHOUT_LANDLOCK = "from wt.sandbox.linux import landlock; landlock._abi = lambda: 0"
 
 
@@ -59,8 +60,7 @@ def test_a_socket_bound_by_a_relative_name_is_found(home, workspace, listen):
 def test_a_containers_socket_in_a_shared_directory_is_found(home, workspace):
     for name in ("shared", "inside"):
         (home / name).mkdir()
-    serve = "import socket; s = socket.socket(socket.AF_UNIX); s.bind(__import__('sys').argv[1]); s.listen(); print(flush=True); input()"
-    script = f'mount --bind ~/shared ~/inside && exec {PYTHON} -c "{serve}" ~/inside/s'
+    script = f'mount --bind ~/shared ~/inside && exec {PYTHON} -uc "{SERVE}print(); input()" ~/inside/s'
     with subprocess.Popen(["unshare", "-rmn", "sh", "-c", script], stdin=-1, stdout=-1) as container:
         container.stdout.readline()
         assert not reachable(home / "shared/s")
@@ -76,8 +76,10 @@ def test_only_a_rule_that_names_the_socket_opens_it(home, workspace, listen):
 
 @pytest.mark.parametrize("directory", ["/tmp", "."])
 def test_sockets_made_inside_work(workspace, directory):
-    serve = f"import os, socket; s = socket.socket(socket.AF_UNIX); s.bind('{directory}/s'); s.listen(); os.system(input())"
-    assert output(f'{PYTHON} -c "{serve}"', input=f"{CONNECT}{directory}/s") == "True\n"
+    assert (
+        output(f'{PYTHON} -c "{SERVE}os.system(input())" {directory}/s', input=f"{CONNECT}{directory}/s")
+        == "True\n"
+    )
 
 
 def test_a_later_socket_is_reachable_only_where_the_docs_say(home, workspace, listen):

@@ -32,7 +32,8 @@ def test_only_the_workspace_and_caches_are_writable(home, workspace):
 
 
 def test_no_mount_outside_the_grants_is_writable(workspace):
-    script = "cut -d' ' -f5 /proc/self/mountinfo | while read p; do findmnt -no OPTIONS -T $p | tail -1 | grep -q ^rw && echo $p; done; true"
+    script = """cut -d' ' -f5 /proc/self/mountinfo | while read point; do
+        findmnt -no OPTIONS -T $point | tail -1 | grep -q ^rw && echo $point; done; true"""
     assert set(output(script).split()) == {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", str(workspace)}
 
 
@@ -95,7 +96,8 @@ def test_the_egg_sees_later_changes_in_read_only_directories(home, workspace):
 
 def test_a_denied_path_in_the_workspace_cannot_be_read_moved_or_removed(workspace):
     secret = plant(workspace / "config/deep/.env")
-    script = "mv config c; mv config/deep d; rm -rf config; ln config/deep/.env l; cat config/deep/.env c/deep/.env l"
+    script = """mv config c; mv config/deep d; rm -rf config; ln config/deep/.env l
+        cat config/deep/.env c/deep/.env d/.env l"""
     assert sh(script, policy="fs: ['deny:./config/deep/.env']").stdout == ""
     assert secret.read_text() == "canary"
 
@@ -225,18 +227,23 @@ def test_a_link_in_the_workspace_cannot_bring_a_program_into_a_jail(home, worksp
     assert subprocess.run(argv, capture_output=True).returncode in (126, 127)
 
 
+SKIP_RUN = """
+def attach_all_but_run(root, tree, path, writable):
+    attach(root, tree, path, writable=writable) if path != "/run" else root.expected.update({path: writable})
+filesystem.Root._attach = attach_all_but_run
+"""
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         ("kernel.mount_setattr = lambda *a, **k: real(*a, **k | {'add': 0})", "should be read-only"),
-        ("filesystem.Root._attach = lambda self, tree, path, writable: "
-         "self.expected.update({path: writable}) if path == '/run' else attach(self, tree, path, writable=writable)",
-         "/run"),
-        ("kernel.pivot_into = lambda root: os.fchdir(-1 % 999)", "cannot switch to the egg's root"),
-        ("kernel.install_filter = lambda program: kernel.prctl(9999)", "cannot install the system call filter"),
+        (SKIP_RUN, "/run"),
+        ("kernel.pivot_into = lambda root: os.fchdir(999)", "cannot switch to the egg's root"),
+        ("kernel.install_filter = lambda program: kernel.prctl(9999)", "cannot install the system call"),
         ("kernel.clear_capabilities = lambda: 1 / 0", "ZeroDivisionError"),
     ],
-)  # fmt: skip
+)
 def test_a_failed_step_stops_the_egg_before_the_command(workspace, fault, cause):
     prelude = "import os; from wt.sandbox.linux import filesystem, kernel\n"
     prelude += "real, attach = kernel.mount_setattr, filesystem.Root._attach\n"

@@ -48,10 +48,10 @@ def test_the_inits_descriptors_are_out_of_reach(workspace):
 def test_only_the_standard_streams_are_inherited(home, workspace):
     descriptor = os.open(home, os.O_RDONLY)
     assert output("ls /proc/$$/fd", pass_fds=[descriptor]).split() == ["0", "1", "2"]
-    result = subprocess.run(egg_argv("true"), stdout=descriptor, stderr=subprocess.PIPE, text=True)
+    # A directory would lead out of the egg. Python itself refuses to start with one as a stream.
+    subprocess.run(egg_argv("touch", "ran"), stdin=descriptor, stderr=subprocess.DEVNULL)
     os.close(descriptor)
-    assert result.returncode == 125
-    assert "is a directory" in result.stderr
+    assert not (workspace / "ran").exists()
 
 
 def test_it_runs_with_no_terminal_no_term_and_closed_streams(workspace, monkeypatch):

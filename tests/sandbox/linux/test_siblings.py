@@ -7,7 +7,7 @@ from tests.sandbox.eggs import eventually, output, running_shell, sh
 pytestmark = pytest.mark.namespaces
 
 CLAUDE = ["--agent", "claude"]
-SAVE = "cd; mkdir .claude.json.lock && echo new > .claude.json.1 && mv .claude.json.1 .claude.json && rmdir .claude.json.lock"
+SAVE = "cd; f=.claude.json; mkdir $f.lock && echo new > $f.1 && mv $f.1 $f && rmdir $f.lock"
 
 
 @pytest.mark.parametrize("policy", [None, "fs: ['deny:/', 'ro:/usr', 'rw:./']"])

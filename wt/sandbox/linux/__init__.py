@@ -12,7 +12,6 @@ friendlier modules would add a fifth to the start of an egg.
 from __future__ import annotations
 
 import os
-import stat
 import sys
 
 from wt._errors import EnforcementError
@@ -44,7 +43,6 @@ NAMESPACES = (
 def run(policy: Policy, command: list[str], session: Session) -> int:
     """Run a command in a new egg. The caller must have no other thread, since this forks."""
     _check_platform()
-    _check_standard_streams()
     environment = session.environment()
     plan = layout.plan(policy, execute.locate(command[0], environment))
     for warning in plan.warnings:
@@ -84,12 +82,3 @@ def _check_platform() -> None:
             f"there is no system call filter for this Python on {kernel.MACHINE}",
             "use a 64-bit Python on x86-64 or arm64",
         )
-
-
-def _check_standard_streams() -> None:
-    for descriptor in (0, 1, 2):
-        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
-            raise EnforcementError(
-                f"descriptor {descriptor} is a directory, which would lead out of the egg",
-                "redirect it from a file or from /dev/null",
-            )

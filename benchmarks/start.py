@@ -1,0 +1,104 @@
+"""How long an egg takes to start beside its peers, how that grows, and what an idle egg holds in memory.
+
+Needs Debian's bubblewrap and firejail, and `srt` on PATH to include it. Exits 1 if a target is missed.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROUNDS = 60
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+Case = tuple[list[str], Path]
+
+
+def install(directory: Path) -> str:
+    """wt as pip installs it, with every dependency, since each may add to Python's own start."""
+    subprocess.run([sys.executable, "-m", "venv", directory], check=True)
+    subprocess.run([directory / "bin/pip", "install", "--quiet", CHECKOUT], check=True)
+    return str(directory / "bin/wt")
+
+
+def make_home(home: Path, *, entries: int, rules: int = 0) -> Path:
+    """A HOME with a project in it, whose policy allows one domain. Its rules are of all three kinds."""
+    project = home / "project"
+    project.mkdir(parents=True)
+    for number in range(entries - 2):
+        (home / f"entry{number}").mkdir() if number % 2 else (home / f"entry{number}").touch()
+    lines = []
+    for number in range(rules):
+        (project / f"path{number}").mkdir()
+        lines.append(f"{('deny', 'deny-write', 'ro')[number % 3]}:./path{number}")
+    (project / "policy.yaml").write_text(f"network: [example.test]\nfs: {lines}\n")
+    return home
+
+
+def start(command: list[str], home: Path, **streams: int) -> subprocess.Popen[bytes]:
+    environment = {"HOME": str(home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+    return subprocess.Popen(command, cwd=home / "project", env=environment, **streams)
+
+
+def median_milliseconds(cases: dict[str, Case]) -> dict[str, float]:
+    """The cases take turns, so that a busy moment slows them all alike."""
+    samples: dict[str, list[float]] = {name: [] for name in cases}
+    for _ in range(ROUNDS + 1):
+        for name, (command, home) in cases.items():
+            began = time.perf_counter()
+            if start(command, home, stdin=subprocess.DEVNULL).wait():
+                sys.exit(f"{name} failed")
+            samples[name].append(1000 * (time.perf_counter() - began))
+    return {name: statistics.median(times[1:]) for name, times in samples.items()}
+
+
+def idle_mebibytes(egg: list[str], home: Path, first: str) -> float:
+    """PSS of the supervisor and the init, after the shell command `first`."""
+    script = f"{first} >/dev/null 2>&1; echo; read line"
+    with start([*egg, "sh", "-c", script], home, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as wt:
+        assert wt.stdout and wt.stdout.readline()
+        init = Path(f"/proc/{wt.pid}/task/{wt.pid}/children").read_text().split()[0]
+        lines = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (wt.pid, init)).splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        egg = [install(scratch / "venv"), "egg", "exec", "--config", "policy.yaml", "--"]
+        home = make_home(scratch / "usual", entries=150)
+        cases = {
+            "wt": ([*egg, "true"], home),
+            "firejail": (["firejail", "--quiet", "--net=none", "true"], home),
+            "bubblewrap": (["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"], home),
+            "python alone": ([str(scratch / "venv/bin/python"), "-c", ""], home),
+            "wt, 20 rules": ([*egg, "true"], make_home(scratch / "few", entries=150, rules=20)),
+            "wt, 200 rules": ([*egg, "true"], make_home(scratch / "many", entries=150, rules=200)),
+            "wt, 1500 entries": ([*egg, "true"], make_home(scratch / "large", entries=1500)),
+        }
+        if shutil.which("srt"):
+            cases["srt"] = (["srt", "true"], home)
+        times = median_milliseconds(cases)
+        idle = idle_mebibytes(egg, home, "true")
+        idle_after_proxy = idle_mebibytes(egg, home, "curl http://refused.test/")
+
+    for case, milliseconds in times.items():
+        print(f"{case:<18}{milliseconds:8.1f} ms")
+    targets = [
+        ("start, against firejail (aim: 0.5)", times["wt"] / times["firejail"], 1),
+        ("start, with ten times the rules", times["wt, 200 rules"] / times["wt, 20 rules"], 10),
+        ("start, with ten times the entries", times["wt, 1500 entries"] / times["wt"], 10),
+        ("idle MiB", idle, 20),
+        ("idle MiB, after using the proxy", idle_after_proxy, 20),
+    ]
+    for label, value, limit in targets:
+        print(f"{label:<38}{value:6.2f}   target: under {limit}   {'met' if value < limit else 'MISSED'}")
+    return int(any(value >= limit for _, value, limit in targets))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
