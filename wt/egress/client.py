@@ -1,9 +1,44 @@
-"""Points the programs inside an egg at its proxy. On the launch path."""
+"""What points the programs inside an egg at its proxy. On the launch path."""
+
+from __future__ import annotations
+
+from wt._paths import PACKAGE_DIR
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+# A backend shows the first file inside the egg, under the second name.
+SSH_HELPER_SOURCE = PACKAGE_DIR + "/egress/ssh_helper.py"
+SSH_HELPER = "/run/wt/ssh_helper.py"
+
+# curl reads only the lower-case http_proxy, and some programs read only the upper case.
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# Under `env: "*"` these would carry the host's proxy, and its password, into the egg.
+_OTHER_PROXY_VARIABLES = (
+    "ftp_proxy",
+    "cargo_http_proxy",
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+    "pip_proxy",
+    "yarn_http_proxy",
+    "yarn_https_proxy",
+)
+_LOOPBACK = "localhost,127.0.0.1,::1"
+# In a user namespace root's files belong to nobody, and ssh refuses to start when its system configuration
+# includes such a file. With -F it reads the one named file instead.
+_SSH = 'ssh -F "$(test -r ~/.ssh/config && echo ~/.ssh/config || echo /dev/null)"'
 
 
-def environment(proxy_port: int) -> dict[str, str]:
-    proxy = f"http://127.0.0.1:{proxy_port}"
-    variables = {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": "localhost,127.0.0.1,::1"}
-    return (
-        variables | {name.lower(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
-    )
+def environment(proxy_port: int, inherited: Iterable[str] = ()) -> dict[str, str]:
+    """The variables to set, over those that the policy passes in, whose names are `inherited`."""
+    url = f"http://127.0.0.1:{proxy_port}"
+    helper = f"python3 -IS {SSH_HELPER} {proxy_port} %h %p"
+    return {
+        **dict.fromkeys(_PROXY_VARIABLES, url),
+        **{name: url for name in inherited if name.lower() in _OTHER_PROXY_VARIABLES},
+        "no_proxy": _LOOPBACK,
+        "NO_PROXY": _LOOPBACK,
+        "NODE_USE_ENV_PROXY": "1",
+        "GIT_SSH_COMMAND": f"{_SSH} -o ProxyUseFdpass=yes -o 'ProxyCommand={helper}'",
+    }

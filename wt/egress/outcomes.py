@@ -1,0 +1,70 @@
+"""What can become of a request for a host, and how that is put to the client and to the user."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from wt._record import Record
+
+
+class Outcome(StrEnum):
+    """The values are stored in run records."""
+
+    ALLOWED = "allowed"
+    ALLOWED_PRIVATE = "allowed-private"
+    FORWARDED = "forwarded"
+    OBSERVED = "observed"
+    UNLISTED = "unlisted"
+    UNLISTED_PORT = "unlisted-port"
+    UNLISTED_PRIVATE = "unlisted-private"
+    RESOLVES_PRIVATE = "resolves-private"
+    FORBIDDEN = "forbidden"
+    CEILING = "ceiling"
+
+
+_CAUSES = {
+    Outcome.OBSERVED: "it is not in the policy",
+    Outcome.UNLISTED: "it is not in the policy",
+    Outcome.UNLISTED_PORT: "that port of the host is not forwarded",
+    Outcome.UNLISTED_PRIVATE: "the address is private, or the host's own",
+    Outcome.RESOLVES_PRIVATE: "the name leads to an address that is not public",
+    Outcome.FORBIDDEN: "no egg may reach that address",
+    Outcome.CEILING: "the operator's ceiling does not allow it",
+}
+
+
+class Attempt(Record):
+    """One destination that an egg asked for. The host is canonical, so it is safe to print and to quote."""
+
+    host: str
+    port: int
+    outcome: Outcome
+
+    @property
+    def target(self) -> str:
+        return authority(self.host, self.port)
+
+    @property
+    def cause(self) -> str:
+        """Why the policy does not allow it, or "" if it does."""
+        return _CAUSES.get(self.outcome, "")
+
+    @property
+    def refused(self) -> bool:
+        return bool(self.cause) and self.outcome is not Outcome.OBSERVED
+
+    def fix(self, policy_file: str) -> str:
+        match self.outcome:
+            case Outcome.CEILING:
+                return f'ask the operator to add "{self.host}" to network.domains in the ceiling'
+            case Outcome.RESOLVES_PRIVATE:
+                return f"list the address itself under network.domains in {policy_file}, and connect to that"
+            case Outcome.UNLISTED_PORT:
+                return f"add to {policy_file}: network: {{local_ports: [{self.port}]}}"
+            case Outcome.FORBIDDEN:
+                return f"use localhost, and add to {policy_file}: network: {{local_ports: [{self.port}]}}"
+        return f'add to {policy_file}: network: {{domains: ["{self.host}"]}}'
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

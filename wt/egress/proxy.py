@@ -1,0 +1,121 @@
+"""Serves one connection from an egg: reads the request, judges it, dials, and relays."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, nullcontext, suppress
+
+from wt.egress import plain_http
+from wt.egress.connections import Connections
+from wt.egress.host_network import HostNetwork, dial_first
+from wt.egress.outcomes import Attempt, Outcome, authority
+from wt.egress.relay import FilterError, Flow, relay, reset_on_close
+from wt.egress.report import Report
+from wt.egress.request import HttpError, Request, parse, receive_head
+from wt.egress.rules import LOOPBACK, Rules
+from wt.egress.upstream import Upstream, UpstreamError, upstream_for
+
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_LINGER_SECONDS = 1.0
+
+
+class Proxy:
+    def __init__(
+        self,
+        rules: Rules,
+        network: HostNetwork,
+        environ: Mapping[str, str],
+        report: Report,
+        connections: Connections,
+    ) -> None:
+        self._rules = rules
+        self._network = network
+        self._environ = environ
+        self._report = report
+        self._connections = connections
+
+    def serve_request(self, client: socket.socket) -> None:
+        with ExitStack() as cleanup:
+            try:
+                head, early = receive_head(client)
+                request = parse(head)
+                flows = self._open(client, request, early, cleanup)
+            except HttpError as error:
+                _answer(client, error)
+                return
+            self._relay(*flows, authority(request.host, request.port))
+
+    def serve_port(self, client: socket.socket, port: int) -> None:
+        self._report.attempt(Attempt("localhost", port, Outcome.FORWARDED))
+        try:
+            server = dial_first(self._network, LOOPBACK, port)
+        except OSError as error:
+            self._report.problem(f"cannot forward port {port} to the host: {error.strerror or error}")
+            reset_on_close(client)
+            return
+        with server:
+            self._relay(Flow(client, server), Flow(server, client), f"localhost:{port}")
+
+    def _open(
+        self, client: socket.socket, request: Request, early: bytes, cleanup: ExitStack
+    ) -> tuple[Flow, Flow]:
+        try:
+            addresses, upstream = self._route(request)
+            # Until it is told that its tunnel is open, a client has sent nothing that could be lost.
+            expendable = request.method == "CONNECT" and not early
+            with self._connections.not_awaited() if expendable else nullcontext():
+                if upstream:
+                    server = cleanup.enter_context(upstream.dial(self._network))
+                else:
+                    server = cleanup.enter_context(dial_first(self._network, addresses, request.port))
+                if request.method != "CONNECT":
+                    return _plain_flows(client, server, request, early, upstream)
+                greeting = upstream.open_tunnel(server, request) if upstream else b""
+                return Flow(client, server, early), Flow(server, client, _ESTABLISHED + greeting)
+        except UpstreamError as error:
+            self._report.problem(str(error))
+            raise HttpError(502, str(error)) from None
+        except OSError as error:
+            target = authority(request.host, request.port)
+            raise HttpError(502, f"cannot reach {target}: {error.strerror or error}") from None
+
+    def _route(self, request: Request) -> tuple[tuple[str, ...], Upstream | None]:
+        verdict = self._rules.judge(request.host, request.port, self._network)
+        attempt = Attempt(request.host, request.port, verdict.outcome)
+        self._report.attempt(attempt)
+        if attempt.refused:
+            raise HttpError(403, f"refused {attempt.target}: {attempt.cause}", attempt.fix("egg.yaml"))
+        upstream = None if verdict.outcome is Outcome.FORWARDED else upstream_for(request, self._environ)
+        # Behind a proxy, the host often has no DNS for the outside.
+        if not verdict.addresses and not upstream:
+            raise HttpError(502, f"cannot resolve {request.host}")
+        return verdict.addresses, upstream
+
+    def _relay(self, upload: Flow, download: Flow, target: str) -> None:
+        if not relay(upload, download, self._connections.egg_ended_fd):
+            self._report.problem(f"{target} did not take all that the command sent to it")
+
+
+def _plain_flows(
+    client: socket.socket, server: socket.socket, request: Request, early: bytes, upstream: Upstream | None
+) -> tuple[Flow, Flow]:
+    body = plain_http.request_body(request)
+    try:
+        first = plain_http.request_head(request, upstream.fields if upstream else None) + body.feed(early)
+    except FilterError as error:
+        raise HttpError(400, str(error)) from None
+    response = plain_http.Response(hide_proxy_errors=bool(upstream and upstream.fields))
+    return Flow(client, server, first, body), Flow(server, client, b"", response)
+
+
+def _answer(client: socket.socket, error: HttpError) -> None:
+    """Keeps reading for a moment: a client that is reset while it sends a body never looks at the reply."""
+    deadline = time.monotonic() + _LINGER_SECONDS
+    with suppress(OSError):
+        client.settimeout(_LINGER_SECONDS)
+        client.sendall(error.reply())
+        client.shutdown(socket.SHUT_WR)
+        while client.recv(65536) and time.monotonic() < deadline:
+            pass
