@@ -16,7 +16,11 @@ from wt.lab.recipe import DEFAULT_RELEASE, Recipe
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    # What argparse does with "--" changes between Python's versions, and a command may hold its own.
+    end = argv.index("--") if argv[:1] == ["ssh"] and "--" in argv[:3] else len(argv)
+    arguments = _parser().parse_args(argv[:end])
+    if argv[end:]:
+        arguments.words = argv[end + 1 :]
     try:
         with interrupts.raising():
             arguments.run(arguments)
@@ -88,7 +92,11 @@ def _up(arguments: argparse.Namespace) -> None:
 def _ssh(arguments: argparse.Namespace) -> None:
     tools.require("ssh")
     terminal = ["-t"] if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() else []
-    command = ssh.command(lifecycle.running(arguments.name), arguments.words, *terminal)
+    _become(ssh.command(lifecycle.running(arguments.name), arguments.words, *terminal))
+
+
+def _become(command: list[str]) -> None:
+    # Python ignores SIGPIPE, and exec would pass that on.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(command[0], command)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import secrets
 import shlex
@@ -11,7 +12,7 @@ from wt._errors import WtError
 from wt.lab import keys, qemu, ssh, tools
 from wt.lab.vm import ACCOUNT, Vm
 
-BOOT_SECONDS = 600
+BOOT_SECONDS = 900
 _ATTEMPT_SECONDS = 120
 _HOPELESS = re.compile(r"Kernel panic|emergency mode|No bootable device|grub rescue>|\(initramfs\)")
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -86,11 +87,12 @@ def _run_as_root(vm: Vm, script: str) -> None:
 
 def _run_when_reachable(vm: Vm, line: str, *, console_start: int = 0) -> str:
     deadline = time.monotonic() + BOOT_SECONDS
+    check_alive = functools.partial(_check_alive, vm, console_start)
     while True:
-        result = ssh.attempt(vm, line, seconds=min(_ATTEMPT_SECONDS, BOOT_SECONDS))
+        result = ssh.attempt(vm, line, seconds=min(_ATTEMPT_SECONDS, BOOT_SECONDS), watch=check_alive)
         if result.returncode == 0:
             return result.stdout
-        _check_alive(vm, console_start)
+        check_alive()
         if time.monotonic() > deadline:
             raise _failure(vm, f"was not ready after {BOOT_SECONDS} s ({result.stderr.strip()})")
         time.sleep(0.5)
@@ -101,8 +103,8 @@ def _check_alive(vm: Vm, console_start: int) -> None:
     if state != "running":
         # QEMU stays up, paused, after "KVM internal error".
         kind = qemu.StartError if state == "internal-error" else WtError
-        said = tools.tail(vm.directory / qemu.LOG)
-        raise kind(_failure(vm, f"stopped ({state or 'QEMU ended'}) {said}".strip()).cause)
+        reason, said = state or "QEMU ended", tools.tail(vm.directory / qemu.LOG)
+        raise kind(f"{_failure(vm, f'stopped ({reason})')}\n{said}".strip())
     if sign := _HOPELESS.search(tools.tail(vm.directory / qemu.CONSOLE, console_start, lines=200)):
         raise _failure(vm, f"failed to boot ({sign[0]})")
 

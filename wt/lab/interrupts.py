@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import signal
-from collections.abc import Iterator
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from collections.abc import Callable, Iterator
 
 
 class Interrupted(KeyboardInterrupt):
@@ -14,8 +12,7 @@ class Interrupted(KeyboardInterrupt):
         self.status = 128 + number
 
 
-@contextlib.contextmanager
-def raising() -> Iterator[None]:
+def raising() -> contextlib.AbstractContextManager[None]:
     """The first signal raises Interrupted. More would only cut the cleaning up short."""
     caught: list[int] = []
 
@@ -24,23 +21,21 @@ def raising() -> Iterator[None]:
         if len(caught) == 1:
             raise Interrupted(number)
 
-    # nohup asks for SIGHUP to be ignored.
-    wanted = [
-        number for number in _SIGNALS if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN)
-    ]
-    previous = {number: signal.signal(number, handle) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    return _handled_by(handle)
+
+
+def held() -> contextlib.AbstractContextManager[None]:
+    """For cleaning up after a failure, when the command is about to end anyway."""
+    return _handled_by(lambda _number, _frame: None)
 
 
 @contextlib.contextmanager
-def held() -> Iterator[None]:
-    """Delay the signals until the block is over."""
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+def _handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    previous = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+        for number, old in previous.items():
+            signal.signal(number, old)

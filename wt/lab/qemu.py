@@ -15,6 +15,7 @@ import socket
 import struct
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,12 @@ def hardware(vm: Vm) -> list[str]:
         *("-device", "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci"),
     ]
     if vm.cloud:
-        return [*options, "-device", "VGA", "-drive", f"file={SEED},format=raw,if=virtio,readonly=on"]
+        return [
+            *options,
+            # GRUB wants a display adapter. Without graphics, the firmware writes to the console too.
+            *("-device", "VGA", "-machine", "graphics=off"),
+            *("-drive", f"file={SEED},format=raw,if=virtio,readonly=on"),
+        ]
     kernel = "console=ttyS0 quiet systemd.show_status=error net.ifnames=0 cryptomgr.notests"
     if not kvm:
         # An emulated CPU does not speculate, and its timers stall whenever the host is busy.
@@ -162,21 +168,25 @@ def _human(vm: Vm, line: str) -> str:
 
 
 def execute(vm: Vm, command: str, arguments: dict[str, object] | None = None) -> Any:
-    async def converse(address: str) -> object:
-        client = QMPClient()
-        client.logger.disabled = True
-        await client.connect(address)
-        try:
-            return await client.execute(command, arguments)
-        finally:
-            await client.disconnect()
-
-    directory = os.open(vm.directory, os.O_PATH)
+    # On its own thread, since Ctrl-C raised inside an event loop can be lost or leave a traceback.
+    worker = ThreadPoolExecutor(1)
     try:
-        # A socket's address holds 107 bytes; this one is short wherever the directory is.
-        address = f"/proc/self/fd/{directory}/{_MONITOR}"
-        return asyncio.run(asyncio.wait_for(converse(address), _MONITOR_SECONDS))
+        return worker.submit(lambda: asyncio.run(_converse(vm, command, arguments))).result()
     except (QMPError, OSError, EOFError) as error:
         raise WtError(f"the QEMU of {vm.name} did not answer: {error}") from None
     finally:
+        worker.shutdown(wait=False)
+
+
+async def _converse(vm: Vm, command: str, arguments: dict[str, object] | None) -> object:
+    client = QMPClient()
+    client.logger.disabled = True
+    directory = os.open(vm.directory, os.O_PATH)
+    try:
+        async with asyncio.timeout(_MONITOR_SECONDS):
+            # A socket's address holds 107 bytes; this one is short wherever the directory is.
+            await client.connect(f"/proc/self/fd/{directory}/{_MONITOR}")
+            return await client.execute(command, arguments)
+    finally:
         os.close(directory)
+        await client.disconnect()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import shlex
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from wt.lab import keys
@@ -50,10 +51,27 @@ def command(vm: Vm, words: Sequence[str] = (), *options: str) -> list[str]:
     return ["ssh", "-F", str(config_path(vm)), *options, "--", vm.name, *remote]
 
 
-def attempt(vm: Vm, line: str, *, stdin: str = "", seconds: float) -> subprocess.CompletedProcess[str]:
-    """A guest that does not answer in time gives 255, as one that refuses does."""
-    argv = command(vm, [line], "-o", "BatchMode=yes", "-o", "ConnectTimeout=20")
-    try:
-        return subprocess.run(argv, input=stdin, capture_output=True, errors="replace", timeout=seconds)
-    except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(argv, 255, "", "no answer over SSH")
+def attempt(
+    vm: Vm, line: str, *, stdin: str = "", seconds: float, watch: Callable[[], None] = lambda: None
+) -> subprocess.CompletedProcess[str]:
+    """A guest that does not answer in time gives 255, as one that refuses does.
+
+    `watch` is called about once a second, and gives up on the guest by raising.
+    """
+    argv = command(vm, [line], "-o", "BatchMode=yes", "-o", "ConnectTimeout=60")
+    deadline, pipe = time.monotonic() + seconds, subprocess.PIPE
+    with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace") as process:
+        try:
+            # Ours fits in the pipe. communicate() would drop what it had not sent by its first timeout.
+            assert process.stdin
+            process.stdin.write(stdin)
+            while time.monotonic() < deadline:
+                try:
+                    stdout, stderr = process.communicate(timeout=1)
+                except subprocess.TimeoutExpired:
+                    watch()
+                else:
+                    return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(argv, 255, "", "no answer over SSH")

@@ -48,12 +48,6 @@ def output(program: str, *arguments: str | Path, cwd: Path | None = None) -> str
     return result.stdout
 
 
-def succeeds(*command: str) -> bool:
-    if not shutil.which(command[0]):
-        return False
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
-
-
 def run_logged(command: list[str], *, cwd: Path, log: Path, stdout: Path | None = None) -> bool:
     """Run a long command. If we are interrupted, it and its children get to clean up first."""
     with log.open("ab") as errors, (stdout or log).open("ab") as results:

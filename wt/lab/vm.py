@@ -19,6 +19,7 @@ ACCOUNT = "lab"
 ADDRESS = "127.0.0.1"
 DEFAULT_NAME = "lab"
 _FORMAT = 1
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
 _MEANINGFUL_TO_ANSIBLE = ("all", "ungrouped", "localhost")
 
 
@@ -27,7 +28,7 @@ def lab_dir() -> Path:
 
 
 def directory_of(name: str) -> Path:
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?", name):
+    if not _NAME.fullmatch(name):
         raise WtError(
             f"{name!r} cannot be a VM's name, which is also its host name",
             "use up to 63 letters, digits and inner hyphens",
@@ -39,7 +40,7 @@ def directory_of(name: str) -> Path:
 
 def names() -> list[str]:
     """Every VM that has a directory, unfinished ones too."""
-    return sorted(path.name for path in lab_dir().glob("vms/*/"))
+    return sorted(path.name for path in lab_dir().glob("vms/*/") if _NAME.fullmatch(path.name))
 
 
 def missing(name: str) -> WtError:
@@ -112,9 +113,9 @@ class Vm:
         if not path.exists():
             raise WtError(f"{name} has not finished its first start", f"wait for it, or: wt lab up {name}")
         try:
-            record = dict(json.loads(path.read_bytes()))
+            record = {**json.loads(path.read_bytes()), "name": name}
             if record.pop("format") != _FORMAT:
                 raise WtError(f"{name} was made by another version of wt", remake)
-            return cls(**record | {"name": name})
+            return cls(**record)
         except (ValueError, TypeError, KeyError):
             raise WtError(f"{path} is damaged", remake) from None
