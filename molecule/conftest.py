@@ -77,3 +77,19 @@ def egg(host):
         return host.run(f"echo %s > policy.yaml && {start} --config ~/policy.yaml -- sh -c %s", policy, line)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def ring(host, egg):
+    """Tries to make an io_uring ring as an account or, with none, in an egg: "made", or the errno."""
+    # io_uring_setup has this number on every architecture.
+    attempt = (
+        "python3 -IS -c 'import ctypes, errno; libc = ctypes.CDLL(None, use_errno=True); "
+        "ring = libc.syscall(425, 1, ctypes.create_string_buffer(120)); "
+        'print(errno.errorcode[ctypes.get_errno()] if ring < 0 else "made")\''
+    )
+
+    def run(account):
+        return (host.run(f"cd / && sudo -u {account} {attempt}") if account else egg(attempt)).stdout.strip()
+
+    return run

@@ -1,0 +1,41 @@
+---
+# A fleet that takes a change in stages. Each command runs only if the one before it held:
+#
+#     wt fleet provision -i staged-fleet.yml --limit canary &&
+#     wt fleet provision -i staged-fleet.yml --limit production
+all:
+  vars:
+    ansible_user: admin
+    # For hosts behind a jump host:
+    # ansible_ssh_common_args: -o ProxyJump=bastion.example.com
+
+    wt_users: [agent]
+    wt_docker: true
+    wt_docker_engine_users: [agent]
+
+    # The ceiling: no egg.yaml on these hosts can allow more than this.
+    wt_runtime_policy:
+      fs:
+        - deny:/srv/secrets
+      resources:
+        memory: 8GB
+        max_pids: 2048
+
+  children:
+    canary:
+      hosts:
+        canary.example.com:
+
+    production:
+      children:
+        agents:
+          hosts:
+            agent-[01:12].example.com:
+
+        # These also run a database that needs io_uring. Only its group gets it, and no egg does.
+        databases:
+          hosts:
+            db-[01:02].example.com:
+          vars:
+            wt_io_uring_mode: group
+            wt_io_uring_group: postgres

@@ -1,0 +1,12 @@
+---
+# Undoes each control in turn, from a snapshot of a host where everything holds.
+ansible:
+  env:
+    WT_LAB_OPTIONS: --with docker
+provisioner:
+  inventory:
+    group_vars:
+      all:
+        wt_docker: true
+        wt_docker_engine_users: [lab]
+        wt_local_ca: true

@@ -1,0 +1,134 @@
+"""Each sabotage fails its own check and no other. A provision repairs it, unless that would replace a key."""
+
+from typing import NamedTuple
+
+import pytest
+
+CA = ".wingthing/local-tls"
+DELEGATION = "/etc/systemd/system/user@.service.d"
+LAUNCHER = "/opt/wt/current/lib/wt-launch"
+
+
+class Sabotage(NamedTuple):
+    act: str
+    check: str
+    named: str  # what the check must say that it saw
+    look: str  # prints the same before the act and after the repair, and something else between
+
+
+REPAIRABLE = {
+    "profile unloaded": Sabotage(
+        act="sudo apparmor_parser --remove /etc/apparmor.d/wt",
+        check="host.apparmor",
+        named="wt-launch",
+        look="sudo grep ^wt- /sys/kernel/security/apparmor/profiles | sort",
+    ),
+    # Everything works until the user's manager next starts.
+    "delegation removed": Sabotage(
+        act=f"sudo rm -r {DELEGATION} && sudo systemctl daemon-reload",
+        check="host.delegation",
+        named=DELEGATION,
+        look="systemctl cat user@1000.service | grep ^Delegate=",
+    ),
+    "linger removed": Sabotage(
+        act="sudo loginctl disable-linger lab",
+        check="host.linger",
+        named="lab",
+        look="loginctl show-user lab -p Linger",
+    ),
+    "sysctl overridden now": Sabotage(
+        act="sudo sysctl kernel.io_uring_disabled=0",
+        check="host.io_uring",
+        named="kernel.io_uring_disabled",
+        look="cat /proc/sys/kernel/io_uring_disabled",
+    ),
+    # The live value is still right.
+    "sysctl overridden at the next boot": Sabotage(
+        act="echo 'kernel.io_uring_disabled = 0' | sudo tee /etc/sysctl.d/99-tuning.conf",
+        check="host.io_uring",
+        named="/etc/sysctl.d/99-tuning.conf",
+        look="/lib/systemd/systemd-sysctl --cat-config | grep ^kernel.io_uring_disabled | tail -n 1",
+    ),
+    "launcher made writable": Sabotage(
+        act=f"sudo chmod o+w {LAUNCHER}",
+        check="host.launcher",
+        named="wt-launch",
+        look=f"stat -c %A {LAUNCHER}",
+    ),
+    "CA key made readable": Sabotage(
+        act=f"chmod 644 {CA}/ca-key.pem",
+        check="ca.keys_private",
+        named="ca-key.pem",
+        look=f"stat -c %A {CA}/ca-key.pem; sha256sum {CA}/ca-key.pem",
+    ),
+    "image replaced": Sabotage(
+        act="tar -cT /dev/null | docker import - wt-sandbox:latest",
+        check="host.sandbox_image",
+        named="wt-sandbox",
+        look="docker image inspect --format '{{.Id}}' wt-sandbox:latest",
+    ),
+}
+SWAP_IN_AN_UNCONSTRAINED_CA = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 3650 -subj /CN=anything "
+    f"-addext keyUsage=critical,keyCertSign -keyout {CA}/ca-key.pem -out {CA}/ca.pem"
+)
+
+
+@pytest.fixture(scope="module")
+def failures(verify):
+    """The checks of the host and the CA that do not hold."""
+
+    def run():
+        status, checks = verify("--only", "host,ca")
+        failed = {name: check for name, check in checks.items() if check["status"] not in ("pass", "n/a")}
+        assert status == (1 if failed else 0), failed
+        return failed
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def snapshot(lab, failures):
+    # A kept VM has one already, and may have been left sabotaged.
+    if "sound" not in lab.facts["snapshots"]:
+        assert failures() == {}
+        lab.snapshot("sound")
+    return "sound"
+
+
+@pytest.fixture(autouse=True)
+def sound_host(lab, snapshot):
+    lab.restore(snapshot)
+
+
+@pytest.mark.parametrize("sabotage", REPAIRABLE.values(), ids=REPAIRABLE)
+def test_it_is_named_and_repaired(host, lab, failures, sabotage):
+    sound = host.check_output(sabotage.look)
+    host.check_output(sabotage.act)
+    assert host.run(sabotage.look).stdout.rstrip() != sound
+
+    failed = failures()
+    assert list(failed) == [sabotage.check], failed
+    assert sabotage.named in failed[sabotage.check]["observed"]
+    assert failed[sabotage.check]["fix"]
+
+    status, result = lab.provision()
+    assert status == 0, result["error"]
+    assert result["changed"]
+    assert host.check_output(sabotage.look) == sound
+    assert failures() == {}
+
+
+def test_an_unconstrained_ca_is_named_and_its_key_is_never_replaced(host, lab, failures):
+    host.check_output(SWAP_IN_AN_UNCONSTRAINED_CA)
+    files = f"sha256sum {CA}/*.pem; certutil -L -d sql:$(dirname $(find . -name cert9.db))"
+    swapped = host.check_output(files)
+
+    failed = failures()
+    assert {"ca.constrained", "ca.identity"} <= set(failed)
+    assert all(name.startswith("ca.") for name in failed)
+
+    status, result = lab.provision()
+    assert status == 1
+    assert "constrain" in result["error"]
+    assert host.check_output(files) == swapped

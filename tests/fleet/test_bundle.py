@@ -1,0 +1,122 @@
+import hashlib
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tarfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from wt import WtError
+from wt.fleet import bundle, wheels
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch):
+    """A small wt with one locked dependency. pip is real, and reads only this directory."""
+    for name in ("wt/__init__.py", "wt/fleet/bundle.py", "wt/__pycache__/old.pyc", "images/sandbox/recipe"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"# {name}\n")
+    wheel = write_wheel(tmp_path, "VALUE = 1")
+    (tmp_path / "lock").write_text(
+        f"tiny==1 --hash=sha256:{hashlib.sha256(wheel.read_bytes()).hexdigest()}\n"
+    )
+    monkeypatch.setattr(bundle, "PACKAGE_DIR", str(tmp_path / "wt"))
+    monkeypatch.setattr(bundle, "collection_dir", lambda: str(tmp_path))
+    monkeypatch.setattr(wheels, "LOCK", tmp_path / "lock")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    return tmp_path
+
+
+def write_wheel(directory, code):
+    path = directory / "tiny-1-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr("tiny.py", code)
+        wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+    return path
+
+
+def test_the_manifest_lists_exactly_what_the_archive_holds(sources):
+    with ThreadPoolExecutor() as pool:
+        (built,) = set(pool.map(bundle.build, ["3.13"] * 4, ["aarch64"] * 4))
+    assert hashlib.sha256(built.path.read_bytes()).hexdigest() == built.sha256
+    with tarfile.open(built.path) as archive:
+        assert {(member.uid, member.mode) for member in archive} == {(0, 0o644), (0, 0o755)}
+        files = {member.name: archive.extractfile(member).read() for member in archive if member.isfile()}
+    assert json.loads(files.pop("manifest.json")) == {
+        "format": 1,
+        "release": built.release,
+        "python": "3.13",
+        "machine": "aarch64",
+        "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    }
+    assert set(files) == {
+        "lib/images/sandbox/recipe",
+        "lib/tiny-1.dist-info/METADATA",
+        "lib/tiny.py",
+        "lib/wt/__init__.py",
+    }
+
+
+def test_only_content_decides_the_bytes(sources):
+    first = bundle.build("3.13", "x86_64")
+    original = first.path.read_bytes()
+    first.path.write_bytes(original[:100])
+    os.utime(sources / "wt/__init__.py", (1, 1))
+    (sources / "wt/__init__.py").chmod(0o600)
+    assert bundle.build("3.13", "x86_64") == first
+    assert first.path.read_bytes() == original
+
+    (sources / "wt/__init__.py").write_text("# changed\n")
+    assert bundle.build("3.13", "x86_64").release != first.release
+
+
+def test_a_wheel_that_is_not_the_locked_one_is_refused_in_the_cache_and_at_the_index(sources):
+    (cached,) = wheels.fetch("3.13", "x86_64")
+    write_wheel(cached.parent, "VALUE = 2")
+    write_wheel(sources, "VALUE = 2")
+    with pytest.raises(WtError, match="sha256"):
+        bundle.build("3.13", "x86_64")
+
+
+@pytest.mark.parametrize(
+    "target", [("3.10", "x86_64"), ("2.7", "x86_64"), ("../3.13", "x86_64"), ("3.13", "riscv64")]
+)
+def test_an_unsupported_target_is_refused(target):
+    with pytest.raises(WtError, match="there is no release for"):
+        bundle.build(*target)
+
+
+def test_the_real_bundle_is_all_that_a_host_needs(tmp_path):
+    built = bundle.build("{}.{}".format(*sys.version_info), platform.machine())
+    subprocess.run(["tar", "-xf", built.path, "-C", tmp_path], check=True)
+    import_everything = """
+import importlib, pkgutil, sys
+sys.path.append(sys.argv[1])
+import cryptography.x509, docker, jinja2, junitparser, wt, yaml
+for module in pkgutil.walk_packages(wt.__path__, "wt."):
+    if module.name != "wt.__main__":
+        importlib.import_module(module.name)
+sys.exit(wt.cli.main(["lab", "up"]))
+"""
+    command = [sys.executable, "-ISB", "-Werror", "-c", import_everything, tmp_path / "lib"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.stderr == "wt: a host's release does not have this command\nfix: run it on the controller\n"
+
+
+@pytest.mark.parametrize(
+    "lock", [wheels.LOCK, *sorted(ROOT.glob("requirements/*.lock"))], ids=lambda path: path.name
+)
+def test_locks_hold_names_versions_and_hashes_only(lock):
+    lines = [line for line in lock.read_text().replace("\\\n", "").splitlines() if not line.startswith("#")]
+    for line in filter(None, lines):
+        assert re.fullmatch(r"[\w.-]+==[\w.]+( ;[^/@]+?)?( +--hash=sha256:[0-9a-f]{64})+", line)
