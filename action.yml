@@ -1,0 +1,58 @@
+---
+name: Provision and verify a wt sandbox
+description: Make this runner a sandbox host for coding agents, prove that it holds, and publish the report.
+inputs:
+  backend:
+    description: The backend to provision and verify, linux or docker.
+    default: linux
+  config:
+    description: An egg.yaml whose own rules are proved too.
+  waivers:
+    description: A file of waivers, each with a check's id, a reason and an expiry date.
+  skip:
+    description: Checks to leave out, as ids, groups or globs with commas between them.
+  variables:
+    description: A YAML file of role variables for the provision.
+  artifact-name:
+    description: The report's artifact. Each job of a matrix needs its own.
+    default: wt-report
+outputs:
+  reports:
+    description: The directory that holds report.txt, .json, .xml, .sarif and .html.
+    value: ${{ runner.temp }}/wt-report
+runs:
+  using: composite
+  steps:
+    - name: Provision and verify this runner
+      shell: bash
+      env:
+        WT_BACKEND: ${{ inputs.backend }}
+        WT_CONFIG: ${{ inputs.config }}
+        WT_WAIVERS: ${{ inputs.waivers }}
+        WT_SKIP: ${{ inputs.skip }}
+        WT_VARIABLES: ${{ inputs.variables }}
+        WT_REPORTS: ${{ runner.temp }}/wt-report
+      run: |
+        # The runner obeys lines of the log that look like commands, and a probe's output could.
+        token=$(cat /proc/sys/kernel/random/uuid)
+        echo "::stop-commands::$token"
+        trap 'echo "::$token::"' EXIT
+        "$GITHUB_ACTION_PATH/integrations/verify-runner.sh" 2>&1
+
+    - name: Put the results in the job's summary
+      if: ${{ !cancelled() }}
+      shell: bash
+      env:
+        WT_REPORTS: ${{ runner.temp }}/wt-report
+      run: |
+        if [ -s "$WT_REPORTS/report.txt" ]; then
+          # Indented, so that Markdown shows every line as it is.
+          { printf '### wt verify\n\n'; sed 's/^/    /' "$WT_REPORTS/report.txt"; } >>"$GITHUB_STEP_SUMMARY"
+        fi
+
+    - name: Publish the reports
+      if: ${{ !cancelled() }}
+      uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+      with:
+        name: ${{ inputs.artifact-name }}
+        path: ${{ runner.temp }}/wt-report
