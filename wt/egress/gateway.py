@@ -62,7 +62,7 @@ class Gateway:
 
     def _turn_request_away(self, client: socket.socket) -> None:
         self._report.problem(_TOO_MANY)
-        client.send(HttpError(503, _TOO_MANY).reply(), socket.MSG_DONTWAIT)
+        client.send(HttpError(503, _TOO_MANY, kind="connection_limit_reached").reply(), socket.MSG_DONTWAIT)
 
     def _turn_away(self, client: socket.socket) -> None:
         self._report.problem(_TOO_MANY)

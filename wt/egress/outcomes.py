@@ -56,15 +56,20 @@ class Attempt(Record):
     def fix(self, policy_file: str) -> str:
         match self.outcome:
             case Outcome.CEILING:
-                return f'ask the operator to add "{self.host}" to network.domains in the ceiling'
+                return f"ask the operator to add {quoted(self.host)} to network.domains in the ceiling"
             case Outcome.RESOLVES_PRIVATE:
                 return f"list the address itself under network.domains in {policy_file}, and connect to that"
             case Outcome.UNLISTED_PORT:
                 return f"add to {policy_file}: network: {{local_ports: [{self.port}]}}"
             case Outcome.FORBIDDEN:
                 return f"use localhost, and add to {policy_file}: network: {{local_ports: [{self.port}]}}"
-        return f'add to {policy_file}: network: {{domains: ["{self.host}"]}}'
+        return f"add to {policy_file}: network: {{domains: [{quoted(self.host)}]}}"
 
 
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def quoted(host: str) -> str:
+    """A canonical host as a policy lists it. The dot keeps `none` and `off` from being read as settings."""
+    return f'"{host}."' if host.isalpha() else f'"{host}"'

@@ -70,7 +70,7 @@ class _ChunkedBody(Filter):
                 body += piece
             elif not self._read_line():
                 break
-        chunk = b"%x\r\n%b\r\n" % (len(body), body) if body else b""
+        chunk = b"%x\r\n%b\r\n" % (len(body), bytes(body)) if body else b""
         return chunk + (b"0\r\n\r\n" if self._complete else b"")
 
     def _read_line(self) -> bool:

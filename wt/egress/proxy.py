@@ -86,11 +86,14 @@ class Proxy:
         attempt = Attempt(request.host, request.port, verdict.outcome)
         self._report.attempt(attempt)
         if attempt.refused:
-            raise HttpError(403, f"refused {attempt.target}: {attempt.cause}", attempt.fix("egg.yaml"))
+            by_list = attempt.outcome in (Outcome.UNLISTED, Outcome.CEILING)
+            kind = "http_request_denied" if by_list else "destination_ip_prohibited"
+            cause = f"refused {attempt.target}: {attempt.cause}"
+            raise HttpError(403, cause, attempt.fix("egg.yaml"), kind=kind)
         upstream = None if verdict.outcome is Outcome.FORWARDED else upstream_for(request, self._environ)
         # Behind a proxy, the host often has no DNS for the outside.
         if not verdict.addresses and not upstream:
-            raise HttpError(502, f"cannot resolve {request.host}")
+            raise HttpError(502, f"cannot resolve {request.host}", kind="dns_error")
         return verdict.addresses, upstream
 
     def _relay(self, upload: Flow, download: Flow, target: str) -> None:

@@ -95,7 +95,7 @@ class Flow:
             self.discard()
 
     def discard(self) -> None:
-        """The sink has gone. The source is still read, or it could block before it reads its own last bytes."""
+        """The sink has gone. The source is still read, or it might block and never read its reply."""
         self.sink_open = False
         self._copied = memoryview(b"")
         self._piped = 0
@@ -197,10 +197,12 @@ def _advance(flow: Flow, reverse: Flow, ready: dict[int, int]) -> None:
     flow.write(reverse)
     if ready.get(flow.sink.fileno(), 0) & _GONE:
         flow.discard()
+    if flow.source_failed:
+        reverse.discard()
 
 
 def _settle(flow: Flow, reverse: Flow, deadline: float) -> bool:
-    """Wait until the sink has acknowledged all, if closing it may send a reset, which drops what is queued."""
+    """Wait until the sink has acknowledged all, if a reset may follow, which would drop the rest."""
     if flow.source_failed:
         reset_on_close(flow.sink)
     reverse.discard()

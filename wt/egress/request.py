@@ -23,17 +23,20 @@ _AUTHORITY = re.compile(r"(\[[^\]]*\]|[^:]*)(?::([0-9]{1,5}))?")
 class HttpError(Exception):
     """Something that the proxy answers itself. The texts are ours, apart from canonical host names."""
 
-    def __init__(self, status: int, cause: str, fix: str = "") -> None:
+    def __init__(self, status: int, cause: str, fix: str = "", *, kind: str = "") -> None:
         super().__init__(cause)
         self.status = status
         self.cause = cause
         self.fix = fix
+        # An error type of RFC 9209, for programs.
+        self.kind = kind or ("http_request_error" if status < 500 else "destination_unavailable")
 
     def reply(self) -> bytes:
         body = (f"wt: {self.cause}\n" + (f"fix: {self.fix}\n" if self.fix else "")).encode()
         # The status line repeats the cause, because clients show nothing else of a failed CONNECT.
         head = (
             f"HTTP/1.1 {self.status} wt: {self.cause}\r\n"
+            f"Proxy-Status: wt; error={self.kind}\r\n"
             "Content-Type: text/plain; charset=utf-8\r\n"
             f"Content-Length: {len(body)}\r\n"
             "Connection: close\r\n\r\n"
