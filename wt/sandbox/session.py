@@ -31,11 +31,8 @@ class Session:
         self.notes: list[str] = []
 
     def environment(self) -> dict[str, str]:
-        return {
-            **dict(self._policy.environment),
-            **client.environment(self.proxy_port),
-            "WT_SESSION_ID": self.id,
-        }
+        allowed = dict(self._policy.environment)
+        return {**allowed, **client.environment(self.proxy_port, allowed), "WT_SESSION_ID": self.id}
 
     def serve(self, port: int, listener_fd: int) -> None:
         """Serve, on threads, a listener that was made inside the egg. The descriptor is taken over."""
@@ -62,4 +59,5 @@ class Session:
             environ=os.environ,
             record_path=os.path.join(state_dir(), "runs", f"{self.id}.jsonl"),
             policy_file=self._policy.source,
+            workspace=self._policy.workspace,
         )

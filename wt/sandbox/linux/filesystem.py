@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import stat
 
+from wt.egress import client
 from wt.sandbox.links import lineage
 from wt.sandbox.linux import kernel
 from wt.sandbox.linux.kernel import MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY
@@ -59,6 +60,9 @@ class Root:
         for path in self._layout.sockets:
             with kernel.Step(f"hide the socket {path}"):
                 self._hide_socket(path)
+        if "/run" in self.temporary:
+            with kernel.Step("mount the helper for git over SSH"):
+                self._bind(client.SSH_HELPER_SOURCE, client.SSH_HELPER, writable=False)
         with kernel.Step("make the egg's own directories read-only"):
             os.close(self._open(workspace, stat.S_IFDIR))
             self._seal()

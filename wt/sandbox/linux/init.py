@@ -6,6 +6,7 @@ file. The command has none, so the kernel refuses it this process's memory, envi
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 
@@ -95,7 +96,8 @@ class _Init:
             check_mounts(root.expected, root.temporary)
         with kernel.Step("copy the agent's own files into the egg"):
             for siblings in self._siblings:
-                siblings.copy_in(self._watcher)
+                siblings.copy_in(os.open(siblings.directory, os.O_RDONLY | os.O_DIRECTORY))
+                self._watcher.watch(siblings.directory, fcntl.DN_CREATE | fcntl.DN_MODIFY | fcntl.DN_DELETE)
         guard = Guard(root, layout.guarded, self._watcher)
         guard.enforce()
         return guard

@@ -6,15 +6,10 @@ as they change: regular files with the agent's prefix, and nothing else.
 
 from __future__ import annotations
 
-import fcntl
 import os
 import stat
 
 from wt.sandbox.linux import kernel
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from wt.sandbox.linux.guard import Watcher
 
 _MOST_FILES = 256
 _MOST_BYTES = 64 << 20
@@ -24,9 +19,9 @@ _SCRATCH_PREFIX = ".wt-saving-"
 class Siblings:
     def __init__(self, prefix: str, excluded: frozenset[str]) -> None:
         """Call this while the host's files are still in view."""
-        self._directory, self._prefix = os.path.split(prefix)
+        self.directory, self._prefix = os.path.split(prefix)
         self._excluded = excluded
-        handle = kernel.open_without_links(self._directory)
+        handle = kernel.open_without_links(self.directory)
         self._host = os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=handle)
         os.close(handle)
         self._egg = -1
@@ -34,14 +29,14 @@ class Siblings:
         self._on_host = self._files(self._host)
         # A lock is left out too: if it were a mount, the agent could never clear it.
         locks = [name for name in os.listdir(self._host) if self._is_sibling(name) and name.endswith(".lock")]
-        self.paths = frozenset(os.path.join(self._directory, name) for name in (*self._on_host, *locks))
+        self.paths = frozenset(os.path.join(self.directory, name) for name in (*self._on_host, *locks))
 
-    def copy_in(self, watcher: Watcher) -> None:
-        self._egg = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
+    def copy_in(self, egg_directory: int) -> None:
+        """`egg_directory` is a descriptor of the private directory that stands at the same path."""
+        self._egg = egg_directory
         for name in self._on_host:
             _copy(name, self._host, self._egg)
         self._saved = self._files(self._egg)
-        watcher.watch(self._directory, fcntl.DN_CREATE | fcntl.DN_MODIFY | fcntl.DN_DELETE)
 
     def save(self) -> list[str]:
         """Write back what changed. Returns what could not be saved, and why."""
@@ -57,7 +52,7 @@ class Siblings:
             except FileNotFoundError:
                 continue
             except OSError as error:
-                problems.append(f"{self._directory}/{name} was not saved: {error.strerror}")
+                problems.append(f"{self.directory}/{name} was not saved: {error.strerror}")
         return problems
 
     def _save(self, name: str, version: tuple[int, int, int]) -> None:
@@ -69,7 +64,7 @@ class Siblings:
         self._saved[name] = version
 
     def _is_sibling(self, name: str) -> bool:
-        return name.startswith(self._prefix) and os.path.join(self._directory, name) not in self._excluded
+        return name.startswith(self._prefix) and os.path.join(self.directory, name) not in self._excluded
 
     def _files(self, directory: int) -> dict[str, tuple[int, int, int]]:
         versions = {}
