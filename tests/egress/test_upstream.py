@@ -121,6 +121,6 @@ def test_no_proxy_forms(host, exempting, not_exempting):
 
 def test_every_variable_that_could_name_the_hosts_proxy_is_replaced():
     names = ["HTTPS_PROXY", "all_proxy", "FTP_PROXY", "npm_config_https_proxy", "PIP_PROXY"]
-    inside = egg_client.environment(61080, [*names, "GOPROXY"])
+    inside = egg_client.environment(61080, dict.fromkeys([*names, "GOPROXY"], "http://user:pw@proxy.test"))
     assert {inside[name] for name in names} == {"http://127.0.0.1:61080"}
     assert "GOPROXY" not in inside

@@ -6,7 +6,7 @@ from wt._paths import PACKAGE_DIR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Mapping
 
 # A backend shows the first file inside the egg, under the second name.
 SSH_HELPER_SOURCE = PACKAGE_DIR + "/egress/ssh_helper.py"
@@ -27,11 +27,15 @@ _OTHER_PROXY_VARIABLES = (
 _LOOPBACK = "localhost,127.0.0.1,::1"
 # In a user namespace root's files belong to nobody, and ssh refuses to start when its system configuration
 # includes such a file. With -F it reads the one named file instead.
-_SSH = 'ssh -F "$(test -r ~/.ssh/config && echo ~/.ssh/config || echo /dev/null)"'
+_SSH_CONFIG = '-F "$(test -r ~/.ssh/config && echo ~/.ssh/config || echo /dev/null)"'
 
 
-def environment(proxy_port: int, inherited: Iterable[str] = ()) -> dict[str, str]:
-    """The variables to set, over those that the policy passes in, whose names are `inherited`."""
+def environment(proxy_port: int, inherited: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The variables to set, over the `inherited` ones that the policy passes in."""
+    inherited = inherited or {}
+    ssh = inherited.get("GIT_SSH_COMMAND") or "ssh"
+    if " -F" not in ssh:
+        ssh += " " + _SSH_CONFIG
     url = f"http://127.0.0.1:{proxy_port}"
     helper = f"python3 -IS {SSH_HELPER} {proxy_port} %h %p"
     return {
@@ -40,5 +44,5 @@ def environment(proxy_port: int, inherited: Iterable[str] = ()) -> dict[str, str
         "no_proxy": _LOOPBACK,
         "NO_PROXY": _LOOPBACK,
         "NODE_USE_ENV_PROXY": "1",
-        "GIT_SSH_COMMAND": f"{_SSH} -o ProxyUseFdpass=yes -o 'ProxyCommand={helper}'",
+        "GIT_SSH_COMMAND": f"{ssh} -o ProxyUseFdpass=yes -o 'ProxyCommand={helper}'",
     }
