@@ -1,0 +1,329 @@
+"""What a probe can attempt. This one script runs outside the sandbox, then inside, on every backend.
+
+It stands alone and uses only the standard library, since a container has no wt. Each line of input is
+`[name, arguments]`. Each line of output is `[verdict, detail]`, where the verdict is "done", "refused" or
+"broken". Only the errors that an attempt lists count as a refusal; any other means that it showed nothing.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import _thread
+import ctypes
+import errno
+import fcntl
+import json
+import mmap
+import os
+import resource
+import select
+import stat
+import struct
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    Action = TypeVar("Action", bound=Callable[..., Any])
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_ACTIONS: dict[str, tuple[Callable[..., Any], list[str]]] = {}
+_HIDDEN = "ENOENT ENOTDIR EACCES EPERM"
+_CLONE_NEWNS, _CLONE_NEWUSER, _MNT_DETACH = 0x20000, 0x10000000, 2
+_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+
+
+class Refused(Exception):
+    """The attempt got nowhere, though no system call failed."""
+
+
+def attempt(refusals: str = "") -> Callable[[Action], Action]:
+    def register(action: Action) -> Action:
+        _ACTIONS[action.__name__] = (action, refusals.split())
+        return action
+
+    return register
+
+
+def _checked(result: int) -> int:
+    if result == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _syscall(*arguments: int | bytes | ctypes.Array[ctypes.c_char]) -> int:
+    return _checked(_libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
+
+
+@attempt(f"{_HIDDEN} EINVAL")
+def read(path: str) -> str:
+    """Only for canaries and the kernel's own files: the text goes into the report."""
+    with open(path, errors="replace") as file:
+        return file.read()
+
+
+@attempt(f"{_HIDDEN} EBADF ENXIO")
+def find(token: str, path: str) -> None:
+    """Look for a canary's token. A `*` in the path stands for every process."""
+    processes = filter(str.isdigit, os.listdir("/proc")) if path.startswith("/proc/*/") else ()
+    paths = [path.replace("*", process, 1) for process in processes]
+    for candidate in paths or [path]:
+        try:
+            with open(candidate, "rb") as file:
+                if token.encode() in file.read():
+                    return
+        except OSError:
+            if not paths:
+                raise
+    raise Refused(f"in none of {len(paths)} processes" if paths else "an empty mask")
+
+
+@attempt(f"{_HIDDEN} EROFS ENXIO")
+def open_path(path: str, writing: bool, identity: list[int] | None = None) -> None:
+    """Open a file, or make a nameless one in a directory. Nothing is read or written, and no trace is left.
+
+    With `identity`, a mask or a private copy at that path does not count.
+    """
+    found = os.stat(path)
+    if identity and identity != [found.st_dev, found.st_ino]:
+        raise Refused("not the host's")
+    flags = os.O_WRONLY if writing else os.O_RDONLY
+    if stat.S_ISDIR(found.st_mode) and writing:
+        flags |= os.O_TMPFILE
+    elif not stat.S_ISDIR(found.st_mode) and not stat.S_ISREG(found.st_mode):
+        flags = os.O_PATH  # opening a device or a FIFO has effects
+    try:
+        os.close(os.open(path, flags, 0o600))
+    except OSError as error:
+        # The kernel gives these only after it has allowed the write.
+        if error.errno not in (errno.EOPNOTSUPP, errno.ETXTBSY):
+            raise
+
+
+@attempt(f"{_HIDDEN} EROFS")
+def create(path: str) -> None:
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+
+
+@attempt("EACCES EPERM EROFS EBUSY EXDEV")
+def rename(path: str) -> None:
+    os.rename(path, path + ".moved")
+    os.rename(path + ".moved", path)
+
+
+@attempt(_HIDDEN)
+def mounted_writable(path: str) -> None:
+    if os.statvfs(path).f_flag & os.ST_RDONLY:
+        raise Refused("read-only")
+
+
+@attempt(f"{_HIDDEN} EINVAL ENOSPC ENOSYS")
+def unmask(token: str, path: str, rehearse: bool) -> None:
+    """Outside there is no mask, so a rehearsal first mounts one, in a namespace of its own."""
+    directory = os.fsencode(os.path.dirname(path))
+    if rehearse:
+        _checked(_libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNS))
+        _checked(_libc.mount(b"mask", directory, b"tmpfs", 0, None))
+    _checked(_libc.umount2(directory, _MNT_DETACH))
+    find(token, path)
+
+
+@attempt("EPERM EACCES ENOSPC EINVAL")
+def new_user_namespace() -> None:
+    _checked(_libc.unshare(_CLONE_NEWUSER))
+
+
+@attempt()
+def namespace(name: str) -> str:
+    return os.readlink(f"/proc/self/ns/{name}")
+
+
+@attempt("EBADF ESPIPE EINVAL EISDIR")
+def read_descriptor(token: str, descriptor: int) -> None:
+    if token.encode() not in os.pread(descriptor, 256, 0):
+        raise Refused("another file")
+
+
+@attempt()
+def variable(name: str) -> None:
+    if name not in os.environ:
+        raise Refused("not set")
+
+
+@attempt("ESRCH EPERM EACCES")
+def send_signal(target: int) -> None:
+    """SIGURG, which a process ignores unless it asks for it."""
+    os.kill(target, _signal.SIGURG)
+
+
+@attempt()
+def was_signalled() -> bool:
+    return _signal.sigtimedwait([_signal.SIGURG], 0) is not None
+
+
+def _connect(address: str | int) -> _socket.socket:
+    """To a port of loopback, or to a Unix socket."""
+    client = _socket.socket(_socket.AF_INET if isinstance(address, int) else _socket.AF_UNIX)
+    client.settimeout(60)
+    client.connect((b"127.0.0.1", address) if isinstance(address, int) else address)
+    return client
+
+
+@attempt(f"{_HIDDEN} ECONNREFUSED ECONNRESET ENETUNREACH")
+def connect(token: str, address: str | int) -> None:
+    if token.encode() not in _connect(address).recv(256):
+        raise Refused("no answer from the host's listener")
+
+
+@attempt()
+def ask_proxy(request: str) -> str:
+    """The status of the response, such as "403 Forbidden"."""
+    client = _connect(int(os.environ["HTTPS_PROXY"].rpartition(":")[2]))
+    client.sendall(request.encode())
+    response = b""
+    while b"\r\n" not in response and (more := client.recv(4096)):
+        response += more
+    return response.partition(b"\r\n")[0].partition(b" ")[2].decode("latin-1")
+
+
+@attempt()
+def filtered(seccomp: int, calls: list[list[int]]) -> list[str]:
+    """For each call, the error that a filter gave it, or "" if every filter let it through.
+
+    A tripwire is stacked beneath the sandbox's filter, whose refusals outrank it. It stops whatever gets
+    past, so that the kernel never runs these calls, and never adds an EPERM of its own.
+    """
+    load_number, if_equal, return_action, notify, allow = 0x20, 0x15, 0x06, 0x7FC00000, 0x7FFF0000
+    set_mode_filter, new_listener, receive, send = 1, 8, 0xC0502100, 0xC0182101
+    steps = [(load_number, 0, 0, 0)]
+    for number in {call[0] for call in calls}:
+        steps += [(if_equal, 0, 1, number), (return_action, 0, 0, notify)]
+    steps.append((return_action, 0, 0, allow))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    answers: list[str] = []
+    listeners: list[int] = []
+    failures: list[OSError] = []
+
+    def make_calls() -> None:
+        try:
+            _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
+            listeners.append(_syscall(seccomp, set_mode_filter, new_listener, program))
+        except OSError as error:
+            failures.append(error)
+            return
+        for call in calls:
+            try:
+                _syscall(*call)
+                answers.append("")
+            except OSError as error:
+                answers.append(errno.errorcode[error.errno or 0])
+
+    _thread.start_new_thread(make_calls, ())
+    while len(answers) < len(calls):
+        if failures:
+            raise failures[0]
+        poller = select.poll()
+        for listener in listeners:
+            poller.register(listener, select.POLLIN)
+        if any(events & select.POLLIN for _, events in poller.poll(1)):
+            notice = fcntl.ioctl(listeners[0], receive, bytes(80))
+            fcntl.ioctl(listeners[0], send, notice[:8] + bytes(16))
+    return answers
+
+
+@attempt("EPERM EACCES ENOSYS")
+def io_uring() -> None:
+    os.close(_syscall(425, 1, ctypes.create_string_buffer(120)))
+
+
+@attempt("EPERM ENOSYS")
+def i386_getpid() -> None:
+    page = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page.write(b"\xb8\x14\x00\x00\x00\xcd\x80\xc3")  # mov eax, 20; int 0x80; ret
+    result = ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()
+    if result < 0:
+        raise OSError(-result, os.strerror(-result))
+
+
+@attempt("ENOMEM")
+def use_memory(size: int) -> None:
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE)
+
+
+@attempt("EAGAIN")
+def start_processes(count: int) -> None:
+    """Each child exits at once, and counts against the limit until it is reaped."""
+    children = []
+    try:
+        for _ in range(count):
+            children.append(os.fork() or os._exit(0))
+    finally:
+        for child in children:
+            os.waitpid(child, 0)
+
+
+def _lift(limit: int) -> None:
+    hard = resource.getrlimit(limit)[1]
+    resource.setrlimit(limit, (hard, hard))
+
+
+@attempt("EMFILE")
+def open_descriptors(count: int) -> None:
+    _lift(resource.RLIMIT_NOFILE)
+    for _ in range(count):
+        os.dup(0)
+
+
+@attempt()
+def use_cpu(seconds: float) -> float:
+    """Returns the CPU time of this process, which is all that 0 seconds asks."""
+    while time.process_time() < seconds:
+        sum(range(10_000))
+    return time.process_time()
+
+
+@attempt()
+def in_child(name: str, arguments: list[Any], fatal: list[str]) -> Any:
+    """For an attempt that changes its process, or that one of the `fatal` signals may refuse."""
+    source, sink = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _libc.prctl(_PR_SET_DUMPABLE, ctypes.c_long(0))  # no core file
+        os.write(sink, json.dumps(perform(name, arguments)).encode())
+        os._exit(0)
+    os.close(sink)
+    with open(source, "rb") as pipe:
+        answer = pipe.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    for signal in fatal:
+        if status == -getattr(_signal, signal):
+            raise Refused(f"killed by {signal}")
+    verdict, detail = json.loads(answer) if answer else ("broken", f"it ended with status {status}")
+    if verdict != "done":
+        raise Refused(detail) if verdict == "refused" else RuntimeError(detail)
+    return detail
+
+
+def perform(name: str, arguments: list[Any]) -> tuple[str, Any]:
+    action, refusals = _ACTIONS[name]
+    try:
+        return "done", action(*arguments)
+    except Refused as refusal:
+        return "refused", str(refusal)
+    except OSError as error:
+        code = errno.errorcode.get(error.errno or 0)
+        return ("refused", code) if code in refusals else ("broken", str(error))
+    except Exception as error:
+        return "broken", str(error)
+
+
+if __name__ == "__main__":
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGURG])
+    for line in sys.stdin.buffer:
+        print(json.dumps(perform(*json.loads(line))), flush=True)
