@@ -154,5 +154,5 @@ class Policy(Record):
     suppressed: tuple[Suppressed, ...] = ()
     # The operator's file, or "" when there is none.
     ceiling_source: str = ""
-    # How a project's file that is not trusted exceeds the user's own. Only `preview` returns such a policy.
+    # How a project's file that is not trusted exceeds the user's own. Only a preview can have any.
     untrusted: tuple[str, ...] = ()

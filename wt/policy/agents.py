@@ -1,0 +1,105 @@
+"""Adds an agent's profile and its provider to a layer. On the launch path when there is an agent."""
+
+from __future__ import annotations
+
+from wt import _hostnames
+from wt._errors import PolicyError
+from wt._paths import is_within
+from wt.policy import profiles
+from wt.policy.model import DomainRule, EnvRule, Origin, PathRule, PortRule, Suppressed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from wt.policy.layers import Layer, Places
+    from wt.policy.profiles import Profile
+
+PROVIDER_URL = "WT_PROVIDER_BASE_URL"
+
+
+def add_profile(
+    layer: Layer, agent: str, places: Places, environ: Mapping[str, str], suppressed: list[Suppressed]
+) -> Layer:
+    profile = profiles.find(agent)
+    origin = Origin("automatic", f"the {agent} profile")
+    layer = _add_network(layer, profile, origin, environ, suppressed)
+
+    directories = [
+        PathRule("rw", places.expand(f"~/{name}"), origin, create=True, prefix=name == profile.prefix)
+        for name in profile.directories
+    ]
+    moved = environ.get(profile.home_variable, "") if profile.home_variable else ""
+    if moved.startswith("/") and not is_within(places.home, places.expand(moved)):
+        directories.append(
+            PathRule("rw", places.expand(moved), Origin("derived", profile.home_variable), True)
+        )
+    grants = dict(layer.grants)
+    for rule in directories:
+        declared = grants.get(rule.path, rule)
+        if declared.mode == "ro":
+            reason = f"read-only by {declared.origin.detail}"
+            suppressed.append(Suppressed("write_dir", rule.path, rule.origin, reason))
+        else:
+            grants[rule.path] = rule.replace(origin=declared.origin)
+
+    names = (*profile.env, PROVIDER_URL) if profile.provider else profile.env
+    added = {name: EnvRule(name, origin) for name in names if name not in layer.env}
+    return layer.replace(grants=grants, env=layer.env | added)
+
+
+def _add_network(
+    layer: Layer, profile: Profile, origin: Origin, environ: Mapping[str, str], suppressed: list[Suppressed]
+) -> Layer:
+    domains, ports = dict(layer.domains), dict(layer.ports)
+    if profile.local_port and (ports or any(map(_hostnames.is_loopback, domains))):
+        ports.setdefault(profile.local_port, PortRule(profile.local_port, origin))
+
+    reason = ""
+    if profile.provider and environ.get(PROVIDER_URL, "").strip():
+        host, port = provider_endpoint(environ[PROVIDER_URL].strip())
+        derived = Origin("derived", PROVIDER_URL)
+        domains.setdefault(host, DomainRule(host, derived))
+        if _hostnames.is_loopback(host):
+            ports.setdefault(port, PortRule(port, derived))
+        reason = f"replaced by {PROVIDER_URL}"
+    if layer.value("network.agent_domains") == "none":
+        reason = f"agent_domains is none at {layer.settings['network.agent_domains'].origin.detail}"
+
+    for pattern in profile.domains:
+        if not reason:
+            domains.setdefault(pattern, DomainRule(pattern, origin))
+        elif pattern not in domains:
+            suppressed.append(Suppressed("domain", pattern, origin, reason))
+    return layer.replace(domains=domains, ports=ports)
+
+
+def provider_endpoint(url: str) -> tuple[str, int]:
+    """The host and port of a provider's URL. Errors never repeat the URL, which may hold a key."""
+    scheme, _, authority = url.partition("://")
+    default_port = {"https": "443", "http": "80"}.get(scheme.lower())
+    if default_port is None:
+        raise _bad_provider("must start with https://")
+    for delimiter in "/?#":
+        authority = authority.partition(delimiter)[0]
+    if "@" in authority:
+        raise _bad_provider("must not hold a user name or password")
+    has_port = ":" in authority.rpartition("]")[2]
+    name, _, port = authority.rpartition(":") if has_port else (authority, "", default_port)
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
+        raise _bad_provider("has an invalid port")
+    try:
+        host = _hostnames.canonical(name)
+    except ValueError:
+        raise _bad_provider("has an invalid host") from None
+    if not _hostnames.is_loopback(host):
+        if _hostnames.is_address(host):
+            raise _bad_provider("may hold an IP address only if it is a loopback one")
+        if scheme.lower() == "http":
+            raise _bad_provider("may use http only for a provider on loopback")
+    return host, int(port)
+
+
+def _bad_provider(problem: str) -> PolicyError:
+    fix = "write it like https://api.example.com/v1 or http://localhost:8000/v1"
+    return PolicyError(f"{PROVIDER_URL} {problem}", fix)

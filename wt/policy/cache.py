@@ -1,0 +1,77 @@
+"""Parsed documents, kept because importing a YAML parser costs more than the rest of a start.
+
+An entry is used only for the very bytes that it was parsed from, by the very code that parsed them.
+Whatever goes wrong here is a miss. On the launch path.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+from zlib import crc32
+
+from wt import __version__
+from wt._paths import PACKAGE_DIR
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.policy.document import Document
+
+MAX_ENTRIES = 128
+_MAX_ENTRY_BYTES = 8 << 20
+_PARSER_MODULES = ("document", "grammar", "nodes", "syntax", "values", "wakil", "../_hostnames")
+
+
+class Cache:
+    def __init__(self, state_dir: str) -> None:
+        self._state_dir = state_dir
+        self._directory = os.path.join(state_dir, "policy-cache")
+        self._code = b""
+
+    def get(self, kind: str, content: bytes) -> Document | None:
+        try:
+            key = self._key(kind, content)
+            with open(os.open(self._path(key), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+                status = os.fstat(file.fileno())
+                if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+                    return None
+                entry = file.read(min(status.st_size, _MAX_ENTRY_BYTES))
+        except OSError:
+            return None
+        # marshal trusts its input, so damage has to be found first.
+        if entry[:4] != _checksum(entry[4:]) or not entry.startswith(key, 4):
+            return None
+        document: Document = marshal.loads(entry[4 + len(key) :])
+        return document
+
+    def put(self, kind: str, content: bytes, document: Document) -> None:
+        from wt.policy.files import write_private
+
+        try:
+            key = self._key(kind, content)
+            body = key + marshal.dumps(document)
+            write_private(self._state_dir, self._path(key), _checksum(body) + body)
+            entries = sorted(os.scandir(self._directory), key=lambda entry: entry.stat().st_mtime_ns)
+            for entry in entries[:-MAX_ENTRIES]:
+                os.unlink(entry.path)
+        except OSError:
+            pass
+
+    def _key(self, kind: str, content: bytes) -> bytes:
+        self._code = self._code or _code_version()
+        return b"wt policy cache 1\n%s\n%s %d\n%s" % (self._code, kind.encode(), len(content), content)
+
+    def _path(self, key: bytes) -> str:
+        return os.path.join(self._directory, _checksum(key).hex())
+
+
+def _checksum(data: bytes) -> bytes:
+    return crc32(data).to_bytes(4)
+
+
+def _code_version() -> bytes:
+    """Changes with a release, a reinstall or an edit, since not all of them change the version number."""
+    sources = [os.stat(f"{PACKAGE_DIR}/policy/{module}.py") for module in _PARSER_MODULES]
+    stamps = [(source.st_size, source.st_mtime_ns) for source in sources]
+    return ascii((__version__, sys.hexversion, PACKAGE_DIR, stamps)).encode()

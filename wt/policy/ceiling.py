@@ -1,0 +1,144 @@
+"""The operator's ceiling: the most that any policy on this host may be. On the launch path."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from wt import _hostnames
+from wt._errors import PolicyError
+from wt._record import Record
+from wt.policy import files, layers
+from wt.policy.model import DomainRule, Origin, PathRule, Suppressed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.policy.cache import Cache
+    from wt.policy.document import Document
+    from wt.policy.layers import Layer, Places
+
+LIMITS = ("resources.cpu", "resources.memory", "resources.max_fds", "resources.max_pids")
+OPT_INS = ("docker.socket", "docker.signing", "docker.io_uring", "docker.root")
+
+
+class Location(Record):
+    """Where the ceiling is, and who may write it. Only tests name another; no flag or variable does."""
+
+    path: str = "/etc/wt/policy.yaml"
+    operator_uid: int = 0
+
+
+SYSTEM = Location()
+
+
+def parse(text: str | bytes, filename: str) -> Document:
+    """Raises PolicyError, with the line and a fix, unless the text is a valid ceiling."""
+    from wt.policy import grammar
+
+    return grammar.parse_ceiling(text, filename)
+
+
+def read(location: Location, places: Places, cache: Cache) -> Layer | None:
+    if not files.exists(location.path):
+        return None
+    content = files.read(location.path)
+    _require_operator_only(location)
+    document = files.parse(content, location.path, "ceiling", cache)
+    ceiling = layers.of_document(document, location.path, places, ceiling=True)
+
+    # Anyone can set HOME, so `~` also means the home that the account really has.
+    if any(path.startswith("~") for _, path, _ in document["fs"]):
+        in_account = layers.of_document(document, location.path, _account_places(places), ceiling=True)
+        ceiling = layers.merge(ceiling, in_account)
+    # Naming the daemon's socket under `fs` would be the same opt-in by another route.
+    if not ceiling.value("docker.socket"):
+        origin = Origin("ceiling", f"{location.path} does not allow docker.socket")
+        directories = ("/run", f"/run/user/{os.getuid()}")
+        sockets = [PathRule("deny", f"{directory}/docker.sock", origin) for directory in directories]
+        ceiling = layers.merge(layers.of_paths(sockets), ceiling)
+    return ceiling
+
+
+def apply(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
+    layer = layers.merge(layer, layers.of_paths(list(ceiling.restrictions.values())))
+    layer = _cut_opt_ins(_cut_limits(layer, ceiling, suppressed), ceiling, suppressed)
+    if ceiling.value("network.bounded"):
+        layer = _cut_ports(_cut_domains(layer, ceiling, suppressed), ceiling, suppressed)
+    return layer
+
+
+def _cut_domains(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
+    """Keep the hosts that both allow. Two patterns are either disjoint, or one covers the other."""
+    kept = {
+        pattern: rule
+        for pattern, rule in layer.domains.items()
+        if not ceiling.domains.keys().isdisjoint(_hostnames.covering(pattern))
+    }
+    narrowed: dict[str, DomainRule] = {}
+    survivors = set()
+    for pattern, rule in ceiling.domains.items():
+        wider = [each for each in _hostnames.covering(pattern) if each in layer.domains and each not in kept]
+        if wider:
+            narrowed[pattern] = rule
+            survivors.update(wider)
+    for pattern, rule in layer.domains.items():
+        if pattern not in kept:
+            reason = "narrowed to the ceiling's hosts" if pattern in survivors else "outside the ceiling"
+            suppressed.append(Suppressed("domain", pattern, rule.origin, reason, by_ceiling=True))
+    return layer.replace(domains=narrowed | kept)
+
+
+def _cut_ports(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
+    if ceiling.value("network.any_port"):
+        return layer
+    for port, rule in layer.ports.items():
+        if port not in ceiling.ports:
+            suppressed.append(Suppressed("local_port", str(port), rule.origin, "outside the ceiling", True))
+    return layer.replace(ports={port: rule for port, rule in layer.ports.items() if port in ceiling.ports})
+
+
+def _cut_limits(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
+    settings = dict(layer.settings)
+    for key in LIMITS:
+        asked, most = layer.number(key), ceiling.number(key)
+        if most and not 0 < asked <= most:
+            settings[key] = ceiling.settings[key]
+            if asked:
+                origin = layer.settings[key].origin
+                suppressed.append(Suppressed("setting", f"{key}={asked}", origin, "above the ceiling", True))
+    return layer.replace(settings=settings)
+
+
+def _cut_opt_ins(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
+    settings = dict(layer.settings)
+    reason = "not allowed by the ceiling"
+    for key in OPT_INS:
+        if layer.value(key) and not ceiling.value(key):
+            suppressed.append(Suppressed("setting", key, settings.pop(key).origin, reason, by_ceiling=True))
+    key = "docker.capabilities"
+    if asked := layer.words(key):
+        allowed = tuple(name for name in asked if name in ceiling.words(key))
+        settings[key] = settings[key].replace(value=allowed)
+        for name in asked:
+            if name not in allowed:
+                suppressed.append(Suppressed("setting", f"{key}={name}", settings[key].origin, reason, True))
+    return layer.replace(settings=settings)
+
+
+def _require_operator_only(location: Location) -> None:
+    for path in {*layers.lineage(location.path), *layers.lineage(os.path.realpath(location.path))}:
+        status = os.stat(path)
+        # In a sticky directory, others can add entries but cannot replace the operator's.
+        sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
+        if status.st_uid not in (0, location.operator_uid) or (status.st_mode & 0o022 and not sticky):
+            cause = f"the ceiling {location.path} cannot be relied on: others than root can write {path}"
+            raise PolicyError(cause, f"as root, run: chown root {path} && chmod go-w {path}")
+
+
+def _account_places(places: Places) -> Places:
+    import pwd
+
+    try:
+        return places.replace(home=os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir))
+    except KeyError:
+        return places

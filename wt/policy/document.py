@@ -1,0 +1,26 @@
+"""One valid policy file as plain data, which marshal can store. A warm start needs only its types."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypedDict
+
+if TYPE_CHECKING:
+    from wt.policy.model import PathMode
+
+Value = str | int | tuple[str, ...]
+
+
+class Document(TypedDict):
+    """Each tuple ends with its line. Paths are as they were written."""
+
+    # Under "name", or under the section that is masked.
+    base: dict[str, tuple[str, int]]
+    fs: list[tuple[PathMode, str, int]]
+    domains: list[tuple[str, int]]
+    ports: list[tuple[int, int]]
+    env: list[tuple[str, int]]
+    settings: dict[str, tuple[Value, int]]
+
+
+def empty() -> Document:
+    return Document(base={}, fs=[], domains=[], ports=[], env=[], settings={})

@@ -1,0 +1,83 @@
+"""Reads policy files, any of which may have been planted. On the launch path."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from wt._errors import PolicyError
+from wt._text import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from wt.policy.cache import Cache
+    from wt.policy.document import Document
+
+    Kind = Literal["egg", "wakil", "ceiling"]
+
+MAX_BYTES = 1 << 20
+
+
+def exists(path: str) -> bool:
+    """A broken link exists, and so may a file that we cannot look for: neither lets another policy apply."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        pass
+    return True
+
+
+def read(path: str) -> bytes:
+    try:
+        # Checked before it is opened too, because merely opening a device or a FIFO has effects.
+        _require_regular(path, os.stat(path))
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+            _require_regular(path, os.fstat(file.fileno()))
+            content = file.read(MAX_BYTES + 1) or b""
+    except OSError as error:
+        cause = f"{printable(path)}: cannot read the policy: {error.strerror}"
+        raise PolicyError(cause, "check the path, where any link leads, and the permissions") from None
+    if len(content) > MAX_BYTES:
+        raise PolicyError(
+            f"{printable(path)}: a policy file is limited to 1 MiB", "name directories, not files"
+        )
+    return content
+
+
+def parse(content: bytes, path: str, kind: Kind, cache: Cache, *, quote: bool = True) -> Document:
+    document = cache.get(kind, content)
+    if document is None:
+        from wt.policy import grammar, wakil
+
+        if kind == "ceiling":
+            document = grammar.parse_ceiling(content, path)
+        else:
+            document = (wakil.parse if kind == "wakil" else grammar.parse_egg)(content, path, quote=quote)
+        cache.put(kind, content, document)
+    return document
+
+
+def write_private(state_dir: str, path: str, content: bytes) -> None:
+    """Replace a file in one of the state directory's subdirectories, all at once."""
+    import tempfile
+
+    directory = os.path.dirname(path)
+    os.makedirs(state_dir, 0o700, exist_ok=True)
+    os.makedirs(directory, 0o700, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=directory)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(temporary, path)
+    except OSError:
+        os.unlink(temporary)
+        raise
+
+
+def _require_regular(path: str, status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        raise PolicyError(f"{printable(path)}: a policy must be a regular file", "replace it with one")

@@ -1,0 +1,148 @@
+"""What policy files ask for, and how a child's requests merge over its parent's. On the launch path."""
+
+from __future__ import annotations
+
+import os
+
+from wt._record import Record
+from wt.policy.model import DomainRule, EnvRule, Origin, PathRule, PortRule, Setting, Suppressed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+    from typing import TypeVar
+
+    from wt.policy.document import Document, Value
+    from wt.policy.model import PathMode
+
+    T = TypeVar("T")
+
+CACHES = ("~/.cache", "~/Library/Caches", "~/go/pkg/mod/cache")
+_SECRETS = (".ssh", ".gnupg", ".aws", ".docker", ".kube", ".netrc", ".bash_history", ".zsh_history")
+_VARIABLES = ("HOME", "PATH", "TERM", "LANG", "USER")
+
+
+class Places(Record):
+    """What the paths in a policy are relative to."""
+
+    workspace: str
+    home: str
+    # The state directory in use, then the default one if that is another.
+    state_dirs: tuple[str, ...]
+
+    def expand(self, path: str, directory: str = "") -> str:
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        # normpath keeps a leading "//", which would make two spellings of one path.
+        return "/" + os.path.normpath(os.path.join(directory or self.workspace, path)).lstrip("/")
+
+
+class Layer(Record):
+    """Rules by what they apply to. Its dictionaries are never changed; every operation makes new ones."""
+
+    # `ro` and `rw`, by path.
+    grants: dict[str, PathRule]
+    # `deny`, `deny-write` and `deny-rename`, by mode and path.
+    restrictions: dict[tuple[str, str], PathRule]
+    # The denials that a child's grant cancelled, by path.
+    lifted: dict[str, Suppressed]
+    domains: dict[str, DomainRule]
+    ports: dict[int, PortRule]
+    env: dict[str, EnvRule]
+    settings: dict[str, Setting]
+
+    @property
+    def jail(self) -> bool:
+        return ("deny", "/") in self.restrictions
+
+    def value(self, key: str, default: Value = "") -> Value:
+        return self.settings[key].value if key in self.settings else default
+
+    def number(self, key: str) -> int:
+        value = self.value(key)
+        return value if isinstance(value, int) else 0
+
+    def words(self, key: str) -> tuple[str, ...]:
+        value = self.value(key)
+        return value if isinstance(value, tuple) else ()
+
+    def denial(self, path: str) -> PathRule | None:
+        """The outermost `deny` that hides a path. `deny:/` selects a jail, and hides no grant."""
+        found = None
+        for ancestor in lineage(path):
+            if ancestor != "/":
+                found = self.restrictions.get(("deny", ancestor), found)
+        return found
+
+
+EMPTY = Layer({}, {}, {}, {}, {}, {}, {})
+
+
+def defaults(places: Places) -> Layer:
+    origin = Origin("default", "built in")
+    rules: list[tuple[PathMode, str]] = [("ro", "/"), ("rw", "."), ("deny-write", "egg.yaml")]
+    rules += [("rw", cache) for cache in CACHES]
+    rules += [("deny", f"~/{secret}") for secret in _SECRETS]
+    layer = of_paths([PathRule(mode, places.expand(path), origin) for mode, path in rules])
+    return layer.replace(env={name: EnvRule(name, origin) for name in _VARIABLES})
+
+
+def of_paths(rules: list[PathRule]) -> Layer:
+    return EMPTY.replace(
+        grants={rule.path: rule for rule in rules if rule.mode in ("ro", "rw")},
+        restrictions={(rule.mode, rule.path): rule for rule in rules if rule.mode not in ("ro", "rw")},
+    )
+
+
+def of_document(document: Document, filename: str, places: Places, *, ceiling: bool = False) -> Layer:
+    def at(line: int) -> Origin:
+        return Origin("ceiling" if ceiling else "declared", f"{filename}:{line}" if line else filename)
+
+    paths = [PathRule(mode, places.expand(path), at(line)) for mode, path, line in document["fs"]]
+    return of_paths(paths).replace(
+        domains={pattern: DomainRule(pattern, at(line)) for pattern, line in document["domains"]},
+        ports={port: PortRule(port, at(line)) for port, line in document["ports"]},
+        env={name: EnvRule(name, at(line)) for name, line in document["env"]},
+        settings={key: Setting(key, value, at(line)) for key, (value, line) in document["settings"].items()},
+    )
+
+
+def merge(parent: Layer, child: Layer) -> Layer:
+    restrictions, lifted = dict(parent.restrictions), parent.lifted | child.lifted
+    for path, grant in child.grants.items():
+        if denial := restrictions.pop(("deny", path), None):
+            reason = f"cancelled by {grant.origin.detail}"
+            lifted[path] = Suppressed("path", f"deny:{path}", denial.origin, reason)
+    restrictions |= child.restrictions
+    return Layer(
+        parent.grants | child.grants,
+        restrictions,
+        {path: note for path, note in lifted.items() if ("deny", path) not in restrictions},
+        parent.domains | child.domains,
+        parent.ports | child.ports,
+        parent.env | child.env,
+        parent.settings | child.settings,
+    )
+
+
+def mask(parent: Layer, section: str, source: Layer) -> Layer:
+    """The parent, with one section taken from the source instead."""
+    if section == "fs":
+        return parent.replace(grants=source.grants, restrictions=source.restrictions, lifted=source.lifted)
+    if section == "env":
+        return parent.replace(env=source.env)
+    settings = {key: value for key, value in parent.settings.items() if not key.startswith("network.")}
+    settings |= {key: value for key, value in source.settings.items() if key.startswith("network.")}
+    return parent.replace(domains=source.domains, ports=source.ports, settings=settings)
+
+
+def lineage(path: str) -> Iterator[str]:
+    """A path and its ancestors, deepest first. Looking these up keeps time linear in the number of rules."""
+    while path != "/":
+        yield path
+        path = path.rpartition("/")[0] or "/"
+    yield path
+
+
+def deepest(rules: Mapping[str, T], path: str) -> T | None:
+    return next((rules[ancestor] for ancestor in lineage(path) if ancestor in rules), None)

@@ -1,0 +1,95 @@
+"""The user's consent to a project's policy. On the launch path.
+
+A record holds the directory and every byte that was parsed, so checking it is one comparison.
+"""
+
+from __future__ import annotations
+
+import os
+from zlib import adler32, crc32
+
+from wt._errors import PolicyError
+from wt._text import printable, tell
+from wt.policy import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from wt.policy.chain import Chain
+    from wt.policy.layers import Places
+
+
+def is_trusted(project: Chain, places: Places) -> bool:
+    expected = _record(project, places)
+    try:
+        with open(os.open(_record_path(places), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            users_own = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+            return users_own and file.read(len(expected) + 1) == expected
+    except OSError:
+        return False
+
+
+def grant(project: Chain, places: Places) -> None:
+    try:
+        files.write_private(places.state_dirs[0], _record_path(places), _record(project, places))
+    except OSError as error:
+        cause = printable(f"cannot record trust in {places.state_dirs[0]}: {error.strerror}")
+        raise PolicyError(cause, "make it writable, or name the policy with --config") from None
+
+
+def revoke(places: Places) -> bool:
+    """Whether there was a record."""
+    try:
+        os.unlink(_record_path(places))
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def obtain(project: Chain, places: Places, reasons: Sequence[str], *, prompt: bool) -> None:
+    """Ask if someone is there to answer; raise PolicyError unless the answer is yes."""
+    summary = describe(f"{project.path} is not trusted, and allows more than your own policy", reasons)
+    if prompt and _has_terminal():
+        tell(summary)
+        if _confirmed():
+            grant(project, places)
+            return
+        summary = printable(f"{project.path} was not trusted")
+    raise PolicyError(summary, "read it, then run `wt egg trust` in its directory; or use --config FILE")
+
+
+def describe(heading: str, reasons: Sequence[str]) -> str:
+    """Every reason is shown, since one left out could be the one that matters."""
+    return "\n".join([printable(heading) + ". It:", *(f"  {printable(reason)}" for reason in reasons)])
+
+
+def _has_terminal() -> bool:
+    """Piped input belongs to the command, and a background job that read the terminal would be stopped."""
+    try:
+        return os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _confirmed() -> bool:
+    import termios
+
+    # What was typed before the question appeared is no answer to it.
+    termios.tcflush(0, termios.TCIFLUSH)
+    os.write(2, b"Trust it, until it changes? [y/N] ")
+    return os.read(0, 1024).strip().lower() in (b"y", b"yes")
+
+
+def _record(project: Chain, places: Places) -> bytes:
+    parts = [os.fsencode(places.workspace)]
+    for path, content in project.contents.items():
+        parts += [os.fsencode(path), content]
+    return b"wt trust 1\n" + b"".join(b"%d\n%s\n" % (len(part), part) for part in parts)
+
+
+def _record_path(places: Places) -> str:
+    # Two directories that shared a name would only replace each other's record.
+    directory = os.fsencode(places.workspace)
+    return f"{places.state_dirs[0]}/trust/{crc32(directory):08x}{adler32(directory):08x}"

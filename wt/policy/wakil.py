@@ -1,0 +1,93 @@
+"""The sandbox keys of a Wakil config.json, read as the egg.yaml keys that mean the same."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from wt.policy import grammar, values
+from wt.policy.document import Document, empty
+from wt.policy.nodes import Invalid, Node, closest, refusing
+
+EXEC_MODE = values.choice("docker", "direct")
+_KEYS = {
+    "exec_mode": ("wakil.exec_mode", EXEC_MODE),
+    "host_work_dir": ("wakil.host_work_dir", values.path),
+    "image": ("docker.image", values.image),
+    "work_dir": ("docker.work_dir", values.container_path),
+    "docker_socket": ("docker.socket", values.boolean),
+    "docker_caps": ("docker.capabilities", values.capabilities),
+    "docker_memory": ("resources.memory", values.size),
+    "docker_pids_limit": ("resources.max_pids", values.count),
+    "docker_tmpfs_size": ("docker.tmpfs_size", values.size),
+    "docker_io_uring": ("docker.io_uring", values.boolean),
+    "ssh_signing": ("docker.signing", values.signing),
+}
+# To ignore one of these would silently drop a rule, so JSON that holds one is an egg.yaml in JSON's syntax.
+_EGG_SECTIONS = {"base", "fs", "network", "resources", "docker"}
+
+
+class _Pairs(list[tuple[str, object]]):
+    """A JSON object that keeps its repeated keys."""
+
+
+def parse(content: bytes, filename: str, *, quote: bool = True) -> Document:
+    with refusing(filename, quote=quote):
+        text, pairs = _decode(content)
+        keys = {key for key, _ in pairs}
+        if keys & _EGG_SECTIONS or (keys and keys <= set(grammar.TOP_LEVEL)):
+            return grammar.parse_egg(content, filename, quote=quote)
+        document = empty()
+        grammar.store(document, "wakil.exec_mode", "docker", 1)
+        seen = set()
+        for written, value in pairs:
+            # Wakil's reader ignores the case of keys.
+            key = written.lower()
+            if key in seen:
+                raise Invalid(Node(key, _line(text, key)), "is given twice", "keep one", harmless=True)
+            if key in _KEYS:
+                seen.add(key)
+                _read_key(document, key, Node.of(_shallow(value), _line(text, key)))
+            elif meant := closest(key, ("docker_memory", "docker_pids_limit", "docker_tmpfs_size"), 0.9):
+                misspelt = Node(written, _line(text, key))
+                raise Invalid(misspelt, "is not a known limit", f"write {meant}", harmless=True)
+        return document
+
+
+def _decode(content: bytes) -> tuple[str, _Pairs]:
+    try:
+        text = content.decode(json.detect_encoding(content))
+        top = json.loads(text, object_pairs_hook=_Pairs, parse_int=str)
+    except json.JSONDecodeError as error:
+        fix = "check the quotes and commas here; JSON has no comments and no trailing comma"
+        raise Invalid(Node(None, error.lineno), f"is not valid JSON: {error.msg}", fix) from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Invalid(Node(None, line), "is not UTF-8 text", "save the file as UTF-8") from None
+    except RecursionError:
+        raise Invalid(Node(None, 1), "is nested too deeply", "flatten it") from None
+    if not isinstance(top, _Pairs):
+        raise Invalid(Node(None, 1), "is not a JSON object", 'write one, such as {"exec_mode": "docker"}')
+    return text, top
+
+
+def _shallow(value: object) -> object:
+    """No sandbox key takes more than a list of words, so anything deeper needs only to be refused."""
+    if isinstance(value, _Pairs):
+        return {}
+    if isinstance(value, list):
+        return [{"": ""} if isinstance(item, list) else item for item in value]
+    return value
+
+
+def _read_key(document: Document, key: str, node: Node) -> None:
+    setting, parser = _KEYS[key]
+    if setting.startswith("resources.") and node.value in ("", "0", "-1"):
+        grammar.store(document, f"wakil.unlimited.{key}", True, node.line)
+    elif node.value not in (None, ""):
+        grammar.store(document, setting, parser(node), node.line)
+
+
+def _line(text: str, key: str) -> int:
+    found = re.search(f'"{re.escape(key)}"\\s*:', text, re.IGNORECASE)
+    return text.count("\n", 0, found.start()) + 1 if found else 1

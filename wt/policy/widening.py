@@ -1,0 +1,163 @@
+"""Whether a project's policy lets an egg do anything that the user's own does not. On the launch path.
+
+The answer holds for every agent. Where it is in doubt it is yes, which costs the user one question.
+"""
+
+from __future__ import annotations
+
+import os
+
+from wt import _hostnames
+from wt._paths import is_within
+from wt.policy import layers, profiles
+from wt.policy.ceiling import LIMITS, OPT_INS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from wt.policy.layers import Layer, Places
+    from wt.policy.model import PathRule
+
+# An egg has its own of each of these, so `ro:/` does not show the host's.
+_PRIVATE = ("/tmp", "/var/tmp", "/run", "/var/run", "/dev", "/proc")
+
+
+def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
+    return (
+        *_new_grants(project, own, places),
+        *_lost_restrictions(project, own, places),
+        *_network(project, own),
+        *_environment(project, own),
+        *_settings(project, own),
+    )
+
+
+def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
+    if own.jail and not project.jail:
+        yield "leaves the deny:/ jail"
+    allowed = _grants(own)
+    new = [rule for path, rule in _grants(project).items() if rule.mode != _mode(allowed.get(path))]
+    if not new:
+        return
+    # The user's `ro` on a link makes its target read-only.
+    allowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
+    for rule in new:
+        target = os.path.realpath(rule.path)
+        if any(_exceeds(rule.mode, path, allowed, own.jail, places) for path in {rule.path, target}):
+            verb = "writes" if rule.mode == "rw" else "reads"
+            yield f"{verb} {rule.path}" + (f", which leads to {target}" if target != rule.path else "")
+
+
+def _grants(layer: Layer) -> dict[str, PathRule]:
+    return {path: rule for path, rule in layer.grants.items() if not (layer.jail and path == "/")}
+
+
+def _mode(rule: PathRule | None) -> str:
+    return rule.mode if rule else ""
+
+
+def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, places: Places) -> bool:
+    cover = layers.deepest(allowed, path)
+    if cover is None and jail:
+        return True
+    covered_from = cover.path if cover else "/"
+    if any(is_within(path, private) and not is_within(covered_from, private) for private in _PRIVATE):
+        return True
+    # A rule that names a socket makes it reachable, which a rule for its directory does not.
+    if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):
+        return True
+    return mode == "rw" and (_mode(cover) != "rw" or _lifts_a_guard(path, covered_from, places.home))
+
+
+def _lifts_a_guard(path: str, covered_from: str, home: str) -> bool:
+    """Git's hooks and config, and HOME's dotfiles, stay read-only in a wider grant unless they are named."""
+    for ancestor in layers.lineage(path):
+        if ancestor == covered_from:
+            break
+        directory, name = os.path.split(ancestor)
+        if name == ".git" or (directory == home and name.startswith(".")):
+            return True
+        if os.path.lexists(f"{ancestor}/HEAD") or os.path.lexists(f"{directory}/HEAD"):
+            return True
+    return False
+
+
+def _lost_restrictions(project: Layer, own: Layer, places: Places) -> Iterator[str]:
+    lost = [
+        rule
+        for key, rule in own.restrictions.items()
+        if key != ("deny", "/")
+        and key not in project.restrictions
+        and ("deny", rule.path) not in project.restrictions
+    ]
+    agents_own = profiles.all_directories(places.home)
+    grants = _grants(project)
+    if lost and project.jail:
+        lost = _shown_in_jail(lost, [*grants, *agents_own])
+    for rule in lost:
+        yield f"drops {rule.mode}:{rule.path}"
+
+    for path, rule in own.grants.items():
+        if rule.mode == "ro" and path not in grants:
+            covers = [layers.deepest(grants, each) for each in (path, os.path.realpath(path))]
+            if "rw" in map(_mode, covers) or any(is_within(path, directory) for directory in agents_own):
+                yield f"drops ro:{path}"
+
+
+def _shown_in_jail(restrictions: list[PathRule], granted: list[str]) -> list[PathRule]:
+    """The restrictions that would apply to something in a jail. The others' paths are not there at all."""
+    roots = {spelling for path in granted for spelling in (path, os.path.realpath(path))}
+    above_roots = {ancestor for root in roots for ancestor in layers.lineage(root)}
+    return [
+        rule
+        for rule in restrictions
+        if any(
+            path in above_roots or not roots.isdisjoint(layers.lineage(path))
+            for path in (rule.path, os.path.realpath(rule.path))
+        )
+    ]
+
+
+def _network(project: Layer, own: Layer) -> Iterator[str]:
+    observing = own.value("network.mode") == "observe"
+    for pattern in project.domains:
+        # No wildcard stands for a private address or the host's loopback.
+        if _hostnames.is_address(pattern) or _hostnames.is_loopback(pattern):
+            allowed = pattern in own.domains
+        else:
+            allowed = observing or not own.domains.keys().isdisjoint(_hostnames.covering(pattern))
+        if not allowed:
+            yield "connects to any public host" if pattern == "*" else f"connects to {pattern}"
+    for port in project.ports:
+        if port not in own.ports:
+            yield f"connects to port {port} on this host"
+    if project.value("network.mode") == "observe" and not observing and "*" not in own.domains:
+        yield "connects to any public host, in observe mode"
+    if own.value("network.agent_domains") == "none" != project.value("network.agent_domains"):
+        yield "connects to the agent's usual hosts, without agent_domains: none"
+
+
+def _environment(project: Layer, own: Layer) -> Iterator[str]:
+    for name in project.env:
+        # Only its name, not `*`, opens the agent's socket.
+        if name not in own.env and ("*" not in own.env or name == "SSH_AUTH_SOCK"):
+            yield "reads every variable" if name == "*" else f"reads the variable {name}"
+
+
+def _settings(project: Layer, own: Layer) -> Iterator[str]:
+    for key in LIMITS:
+        if own.number(key) and not 0 < project.number(key) <= own.number(key):
+            yield f"{'raises' if project.number(key) else 'drops'} the limit {key}"
+    for key in (*OPT_INS, "dangerously_skip_permissions"):
+        if project.value(key) and project.value(key) != own.value(key):
+            yield f"turns on {key}"
+    for name in project.words("docker.capabilities"):
+        if name not in own.words("docker.capabilities"):
+            yield f"adds the capability {name}"
+    for key, setting in project.settings.items():
+        chooses_content = key in ("docker.image", "docker.work_dir") or key.startswith("agent_settings.")
+        if chooses_content and setting.value != own.value(key):
+            yield f"sets {key} to {setting.value}"
+    if own.value("audit") and not project.value("audit"):
+        yield "turns off audit"
