@@ -50,6 +50,9 @@ def output(program: str, *arguments: str | Path, cwd: Path | None = None) -> str
 
 def run_logged(command: list[str], *, cwd: Path, log: Path, stdout: Path | None = None) -> bool:
     """Run a long command. If we are interrupted, it and its children get to clean up first."""
+    if command[:2] == ["sudo", "-n"]:
+        # We cannot signal root's processes, and sudo tells only its child. timeout tells them all.
+        command = ["sudo", "-n", "timeout", "0", *command[2:]]
     with log.open("ab") as errors, (stdout or log).open("ab") as results:
         process = subprocess.Popen(
             command,
