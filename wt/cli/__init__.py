@@ -18,6 +18,7 @@ _COMMANDS = {
     "egg explain": ("egg_explain", 1, "show the effective policy, and where each rule comes from"),
     "egg trust": ("egg_trust", 1, "accept this directory's egg.yaml"),
     "egg suggest": ("egg_suggest", 1, "print the policy that would have allowed a run"),
+    "attach": ("attach", 1, "connect this terminal to a running session"),
     "doctor": ("doctor", 2, "find out whether eggs can run on this host"),
     "verify": ("verify", 2, "attempt what the sandbox must refuse, and report"),
     "image": ("image", 1, "build and list the Docker backend's image"),

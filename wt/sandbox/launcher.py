@@ -19,8 +19,8 @@ import sys
 sys.path.insert(0, sys.argv.pop(1))
 import wt
 sys.path.append(sys.path.pop(0))
-from wt.cli.egg_exec import launch
-launch()
+from {module} import {function}
+{function}()
 """
 
 
@@ -32,4 +32,9 @@ def argv(backend: str | None = None) -> list[str]:
     """The command that stands for `wt egg exec`. It never imports from the working directory."""
     if backend != "docker" and installed():
         return [_INSTALLED]
-    return [sys.executable, "-I", "-c", _BOOTSTRAP, _LIBRARY]
+    return python_argv("wt.cli.egg_exec", "launch")
+
+
+def python_argv(module: str, function: str) -> list[str]:
+    """The command that calls one of this release's functions in a new interpreter."""
+    return [sys.executable, "-I", "-c", _BOOTSTRAP.format(module=module, function=function), _LIBRARY]

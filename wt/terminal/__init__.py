@@ -1,0 +1,1 @@
+"""Private. Durable terminals: one holder process each, which outlives the wing that started it."""

@@ -1,0 +1,76 @@
+"""What a holder and its clients say on egg.sock: frames of a kind byte, a 32-bit length and a body.
+
+A holder keeps running across upgrades, so a client must go on speaking every version that was released.
+
+The client opens with a MESSAGE {version, token, mode, ...} and is answered with one. In mode `command` each
+MESSAGE {op, ...} gets one answer. In modes `control` and `watch` the holder sends DATA, starting with a
+redraw, and last a MESSAGE {end, status}; a controller sends DATA and {op: "resize"}. A MESSAGE {error, fix}
+refuses.
+"""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import Any
+
+VERSION = 1
+DATA = ord("D")
+MESSAGE = ord("M")
+HEADER = struct.Struct("!BI")
+LARGEST_REQUEST = 8 << 20
+LARGEST_ANSWER = 128 << 20
+MOST_CELLS_ACROSS = 1000
+
+
+class ProtocolError(Exception):
+    pass
+
+
+def data(body: bytes) -> bytes:
+    return HEADER.pack(DATA, len(body)) + body
+
+
+def message(**fields: Any) -> bytes:
+    body = json.dumps(fields).encode()
+    return HEADER.pack(MESSAGE, len(body)) + body
+
+
+def parse(body: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise ProtocolError("a message is not JSON") from error
+    if not isinstance(fields, dict):
+        raise ProtocolError("a message is not an object")
+    return fields
+
+
+def size(fields: dict[str, Any]) -> tuple[int, int]:
+    cols, rows = fields.get("cols"), fields.get("rows")
+    if not isinstance(cols, int) or not isinstance(rows, int) or min(cols, rows) < 1:
+        raise ProtocolError("cols and rows must be positive integers")
+    return min(max(cols, 2), MOST_CELLS_ACROSS), min(rows, MOST_CELLS_ACROSS)
+
+
+class Frames:
+    """Cuts a stream into (kind, body)."""
+
+    def __init__(self, largest: int) -> None:
+        self._largest = largest
+        self._unread = bytearray()
+
+    def feed(self, received: bytes) -> list[tuple[int, bytes]]:
+        unread = self._unread
+        unread += received
+        frames = []
+        while len(unread) >= HEADER.size:
+            kind, length = HEADER.unpack_from(unread)
+            if kind not in (DATA, MESSAGE) or length > self._largest:
+                raise ProtocolError(f"a frame is of no known kind, or over {self._largest} bytes")
+            end = HEADER.size + length
+            if len(unread) < end:
+                break
+            frames.append((kind, bytes(unread[HEADER.size : end])))
+            del unread[:end]
+        return frames
