@@ -97,9 +97,8 @@ def main() -> int:
         print(f"{name:<6}{size / bulk[name] / (1 << 20):7.1f} MiB/s{echo[name] * 1e6:8.0f} µs echo")
     targets = [("bulk time", bulk["wt"] / bulk["tmux"], 1.0), ("echo", echo["wt"] / echo["tmux"], 1.5)]
     for label, ratio, limit in targets:
-        print(
-            f"{label}, against tmux: {ratio:.2f}   target: at most {limit}   {'met' if ratio <= limit else 'MISSED'}"
-        )
+        verdict = "met" if ratio <= limit else "MISSED"
+        print(f"{label}, against tmux: {ratio:.2f}   target: at most {limit}   {verdict}")
     return int(any(ratio > limit for _, ratio, limit in targets))
 
 
