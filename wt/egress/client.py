@@ -24,7 +24,8 @@ _OTHER_PROXY_VARIABLES = (
     "yarn_http_proxy",
     "yarn_https_proxy",
 )
-_LOOPBACK = "localhost,127.0.0.1,::1"
+# Development servers announce themselves as 0.0.0.0.
+_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 # In a user namespace root's files belong to nobody, and ssh refuses to start when its system configuration
 # includes such a file. With -F it reads the one named file instead.
 _SSH_CONFIG = '-F "$(test -r ~/.ssh/config && echo ~/.ssh/config || echo /dev/null)"'

@@ -6,6 +6,7 @@ import os
 
 from wt._paths import state_dir
 from wt.egress import client
+from wt.sandbox import tool_defaults
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Session:
         self.notes: list[str] = []
 
     def environment(self) -> dict[str, str]:
-        allowed = dict(self._policy.environment)
+        allowed = tool_defaults.environment(self._policy) | dict(self._policy.environment)
         return {**allowed, **client.environment(self.proxy_port, allowed), "WT_SESSION_ID": self.id}
 
     def serve(self, port: int, listener_fd: int) -> None:
