@@ -13,9 +13,9 @@ def render(report: Report) -> str:
     document = JUnitXml("wt verify")
     for host in report.hosts:
         # add_testsuite() would merge two hosts that share a name.
-        document.append(_suite(host))
-    document.update_statistics()
-    body = document.tostring().decode()
+        document.append(_suite(host))  # type: ignore[no-untyped-call]
+    document.update_statistics()  # type: ignore[no-untyped-call]
+    body = document.tostring().decode()  # type: ignore[no-untyped-call]
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'.encode("ascii", "xmlcharrefreplace").decode()
 
 
