@@ -4,5 +4,6 @@ from __future__ import annotations
 
 from .control import Control
 from .io_uring import IoUring
+from .local_ca import LocalCa
 
-CONTROLS: tuple[Control, ...] = (IoUring(),)
+CONTROLS: tuple[Control, ...] = (IoUring(), LocalCa())
