@@ -138,6 +138,13 @@ def test_the_network_is_a_loopback_device_with_no_route(workspace):
     )
 
 
+def test_localhost_resolves_for_clients_that_ask_for_configured_families(workspace):
+    lookup = (
+        "import socket as s; print(s.getaddrinfo('localhost', 1, s.AF_INET, 1, 0, s.AI_ADDRCONFIG)[0][4])"
+    )
+    assert output(f'{PYTHON} -c "{lookup}"') == "('127.0.0.1', 1)\n"
+
+
 def test_descriptor_and_cpu_limits_are_in_place(workspace):
     policy = "resources: {max_fds: 20, cpu: 1s}"
     assert output("ulimit -Hn; ulimit -t", policy=policy) == "20\n1\n"

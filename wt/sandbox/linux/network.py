@@ -8,6 +8,7 @@ import fcntl
 import struct
 
 _SIOCSIFFLAGS = 0x8914
+_SIOCSIFADDR = 0x8916
 _IFF_UP = 0x1
 _BACKLOG = 1024
 
@@ -15,6 +16,9 @@ _BACKLOG = 1024
 def bring_up_loopback() -> None:
     control = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
     fcntl.ioctl(control.fileno(), _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    # With only 127.0.0.1, glibc concludes that there is no IPv4, and AI_ADDRCONFIG finds no localhost.
+    alias = struct.pack("16sH2x4B16x", b"lo:1", _socket.AF_INET, 127, 0, 0, 2)
+    fcntl.ioctl(control.fileno(), _SIOCSIFADDR, alias)
     control.close()
 
 
