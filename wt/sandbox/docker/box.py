@@ -1,0 +1,229 @@
+"""One container under one policy, ready for commands. `Box._open` reads as the list of what that takes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from wt._errors import EnforcementError, WtError
+from wt._paths import is_within
+from wt._text import tell
+from wt.policy.model import Policy
+from wt.sandbox import layout
+from wt.sandbox.docker import init, opt_ins, settings, staging
+from wt.sandbox.docker.channel import Channel, peer_uid
+from wt.sandbox.docker.daemon import Daemon
+from wt.sandbox.docker.guard import Guard
+from wt.sandbox.docker.lifecycle import Lifecycle, discard
+from wt.sandbox.docker.mounts import Mounts
+from wt.sandbox.docker.process import Process
+from wt.sandbox.docker.siblings import ContainerSiblings
+from wt.sandbox.session import Session
+
+_PATROL_MILLISECONDS = 50
+
+
+class Box:
+    def __init__(self, policy: Policy, session: Session) -> None:
+        self._policy = policy
+        self._session = session
+        self._cleanup = contextlib.ExitStack()
+        self._channel: Channel | None = None
+        self._environment: dict[str, str] = {}
+        self._has_run = False
+        # Why there is no container any more.
+        self._loss: WtError | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._open()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._loss = self._loss or WtError("the container has been closed")
+        self._cleanup.close()
+
+    def _open(self) -> None:
+        policy, session = self._policy, self._session
+        daemon = self._cleanup.enter_context(Daemon())
+        for abandoned in staging.sweep():
+            discard(daemon, settings.container_name(abandoned))
+        self._staging = staging.Staging(session.id)
+        self._cleanup.callback(self._staging.remove)
+        self._account = settings.Account.choose(policy, daemon.socket, rootless=daemon.is_rootless())
+        signing_environment = self._serve_signing() if policy.docker.signing else {}
+
+        self._plan_mounts(daemon)
+        for warning in (*self._layout.warnings, *opt_ins.obstacles(policy, self._account)):
+            tell(f"warning: {warning}")
+        self._cleanup.callback(self._report_changes)
+        self.settings = settings.container(policy, session.id, self._account, self._mounts)
+        self._lifecycle = Lifecycle(daemon, settings.container_name(session.id), self.settings)
+        self._cleanup.callback(self._lifecycle.remove)
+        channel = self._connect()
+
+        (image_environment, seen), _ = channel.ask("describe", [*map(os.fsencode, self._guard.targets)])
+        self._guard.confirm(seen, is_root=self._account.is_foreign)
+        self._environment = self._merged_with(image_environment) | signing_environment
+        self._furnish(channel)
+        self._patrol({fd: port for port in session.ports for fd in channel.ask("listen", port)[1]})
+
+    def open_terminal(self) -> list[int]:
+        """The master and the slave of a terminal that belongs to the container."""
+        assert self._channel and not self._has_run
+        return self._channel.ask("open_terminal")[1]
+
+    def start(
+        self,
+        argv: Sequence[str | bytes],
+        streams: Sequence[int],
+        *,
+        cwd: str = "",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        terminal: int | None = None,
+    ) -> Process:
+        """`terminal` is the number of the stream that becomes the controlling terminal."""
+        self._check_protections()
+        if self._loss or not self._channel:
+            raise self._explain_loss()
+        self._has_run = True
+        environment = {**self._environment, **(env or {})}
+        command = {
+            "argv": [os.fsencode(word) for word in argv],
+            "env": {os.fsencode(name): os.fsencode(value) for name, value in environment.items()},
+            "cwd": os.fsencode(self.resolve(cwd)),
+            "umask": self._umask,
+            "rlimits": self._rlimits(),
+            "timeout": timeout,
+            "terminal": terminal,
+        }
+        return Process(self._channel, command, streams)
+
+    def resolve(self, cwd: str) -> str:
+        return os.path.join(self._mounts.work_dir, cwd) if cwd else self._mounts.work_dir
+
+    def _serve_signing(self) -> dict[str, str]:
+        from wt.sandbox.docker import signing
+
+        signer = signing.Signer.choose(self._policy)
+        self._cleanup.enter_context(signing.Filter(signer, self._staging.listen("signing.sock")))
+        return signer.environment(f"{staging.INSIDE}/signing.sock", dict(self._policy.environment))
+
+    def _plan_mounts(self, daemon: Daemon) -> None:
+        policy, stage = self._policy, self._staging
+        self._layout = layout.plan(policy, "")
+        self._siblings = {
+            prefix: ContainerSiblings(prefix, self._layout.not_siblings) for prefix in self._layout.prefixes
+        }
+        for siblings in self._siblings.values():
+            self._cleanup.callback(siblings.close)
+        left_out = frozenset(path for siblings in self._siblings.values() for path in siblings.paths)
+        self._mounts = Mounts(policy, self._layout, stage, left_out)
+        with open(init.__file__, "rb") as source:
+            stage.file("shared/init.py", source.read())
+        self._mounts.add_own(staging.INSIDE, stage.shared)
+        self._mounts.add_own("/etc/passwd", stage.file("passwd", self._account.passwd(policy.home)))
+        self._mounts.add_own("/etc/group", stage.file("group", self._account.group()))
+        if policy.docker.socket:
+            self._mounts.add_own("/run/docker.sock", os.path.realpath(daemon.socket))
+        self._guard = Guard(self._mounts, self._layout)
+        self._cleanup.callback(self._guard.close)
+        self._umask = _umask()
+
+    def _connect(self) -> Channel:
+        """The socket takes one connection and is then removed, before any command exists to use it."""
+        with self._staging.listen("init.sock") as listener:
+            connection = self._lifecycle.start(listener, self._hang_up)
+            os.unlink(f"{self._staging.shared}/init.sock")
+        self._channel = Channel(connection, self._explain_loss)
+        self._cleanup.callback(self._channel.close)
+        if peer_uid(connection) != (0 if self._account.is_foreign else os.geteuid()):
+            raise EnforcementError(
+                f"Docker runs the container as UID {peer_uid(connection)}, so its files would not be yours",
+                "use a daemon without userns-remap, or a rootless one of your own",
+            )
+        return self._channel
+
+    def _merged_with(self, image: dict[bytes, bytes]) -> dict[str, str]:
+        """The session's variables over the image's. Of the host's PATH, only the user's part applies."""
+        policy = self._policy
+        own = {os.fsdecode(name): os.fsdecode(value) for name, value in image.items()}
+        given = self._session.environment()
+        users = [
+            directory
+            for directory in given.get("PATH", "").split(":")
+            if any(is_within(directory, root) for root in (policy.home, policy.workspace) if root != "/")
+        ]
+        return own | given | {"HOME": policy.home, "PATH": ":".join([own.get("PATH", os.defpath), *users])}
+
+    def _furnish(self, channel: Channel) -> None:
+        for path, target in self._mounts.links.items():
+            channel.tell("link", os.fsencode(path), os.fsencode(target))
+        for prefix, siblings in self._siblings.items():
+            siblings.copy_into(*channel.ask("open_directory", os.fsencode(os.path.dirname(prefix)))[1])
+
+    def _rlimits(self) -> list[tuple[str, int, int]]:
+        """Set for each command and not for the container, whose init must outlast them."""
+        seconds, files = self._policy.resources.cpu_seconds, self._policy.resources.max_fds
+        limits = [("RLIMIT_CPU", seconds, seconds + 1), ("RLIMIT_NOFILE", files, files)]
+        return [limit for limit in limits if limit[1]]
+
+    def _patrol(self, listeners: dict[int, int]) -> None:
+        """Until the end: serve a listener once it is used, save the agent's files, watch the protections."""
+        stopped, stop = os.pipe()
+        poller = select.poll()
+        for descriptor in (stopped, *listeners):
+            poller.register(descriptor, select.POLLIN)
+
+        def patrol() -> None:
+            try:
+                while stopped not in (ready := dict(poller.poll(_PATROL_MILLISECONDS))):
+                    self._check_protections()
+                    for descriptor in ready:
+                        poller.unregister(descriptor)
+                        self._session.serve(listeners.pop(descriptor), descriptor)
+                    for siblings in self._siblings.values():
+                        siblings.save()
+            except (OSError, WtError) as error:
+                self._loss = WtError(f"the container was stopped, because wt could not serve it: {error}")
+            finally:
+                self._hang_up()
+                for descriptor in (stopped, *listeners):
+                    os.close(descriptor)
+
+        thread = threading.Thread(target=patrol, daemon=True)
+        thread.start()
+        self._cleanup.callback(thread.join)
+        self._cleanup.callback(os.close, stop)
+
+    def _check_protections(self) -> None:
+        if not self._loss and (breach := self._guard.breach()):
+            self._loss = breach
+            self._hang_up()
+
+    def _report_changes(self) -> None:
+        for siblings in self._siblings.values() if self._has_run else ():
+            self._session.notes += siblings.save()
+        self._session.notes += self._layout.appeared()
+
+    def _hang_up(self) -> None:
+        if self._channel:
+            self._channel.hang_up()
+
+    def _explain_loss(self) -> WtError:
+        self._loss = self._loss or self._lifecycle.explain_end(before_any_command=not self._has_run)
+        return self._loss
+
+
+def _umask() -> int:
+    """os.umask() can only read it by changing it, under the feet of other threads."""
+    with open("/proc/self/status", "rb") as status:
+        return next(int(line.split()[1], 8) for line in status if line.startswith(b"Umask:"))

@@ -1,0 +1,262 @@
+"""Process 1 of a container. It starts commands for wt, reaps, and exits when wt does.
+
+This file runs alone on the image's Python, which may be as old as 3.9. Importing socket, signal or json
+would double its start, so it uses the bare modules. It has no privilege that the commands lack; what
+protects it from them is that process 1 takes no signal from inside, and that it is not dumpable.
+"""
+
+from __future__ import annotations
+
+import _socket
+import ctypes
+import errno
+import marshal
+import os
+import resource
+import select
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Sequence
+    from typing import Any, NoReturn
+else:
+    import _signal as signal
+
+_PR_SET_DUMPABLE = 4
+_INT_BYTES = 4
+_MOST_DESCRIPTORS = 8
+# The newest that every Python reads alike.
+_MARSHAL_VERSION = 4
+_GRACE_SECONDS = 5
+_TICK_SECONDS = 0.005
+
+
+def send(channel: _socket.socket, message: tuple[Any, ...], descriptors: Sequence[int] = ()) -> None:
+    body = marshal.dumps(message, _MARSHAL_VERSION)
+    packed = b"".join(number.to_bytes(_INT_BYTES, sys.byteorder) for number in descriptors)
+    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)] if packed else []
+    channel.sendmsg([len(body).to_bytes(_INT_BYTES, "big")], rights, _socket.MSG_NOSIGNAL)
+    channel.sendall(body, _socket.MSG_NOSIGNAL)
+
+
+def receive(channel: _socket.socket) -> tuple[tuple[Any, ...], list[int]]:
+    space = _socket.CMSG_SPACE(_MOST_DESCRIPTORS * _INT_BYTES)
+    header, rights, _, _ = channel.recvmsg(_INT_BYTES, space, _socket.MSG_CMSG_CLOEXEC)
+    descriptors = [number for _, _, packed in rights for number in memoryview(packed).cast("i")]
+    size, body = int.from_bytes(header, "big"), b""
+    while len(body) < size and (chunk := channel.recv(size - len(body))):
+        body += chunk
+    if not header or len(body) < size:
+        raise EOFError
+    return marshal.loads(body), descriptors
+
+
+class Job:
+    """A command and its process group. wt reads its pid, and then how it ended, from `report`."""
+
+    def __init__(self, pid: int, report: int, timeout: float | None) -> None:
+        self.pid = pid
+        self.report = report
+        self.deadline = None if timeout is None else time.monotonic() + timeout
+        self.timed_out = False
+        self.returncode: int | None = None
+        self._oom_kills = _oom_kills()
+        _write(report, f"{pid}\n")
+
+    def signal(self, number: int, whole_group: bool = True) -> bool:
+        try:
+            os.kill(-self.pid if whole_group else self.pid, number)
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True
+
+    def reaped(self, status: int) -> None:
+        self.returncode = os.waitstatus_to_exitcode(status)
+        self.deadline = time.monotonic() + _GRACE_SECONDS
+
+    def advance(self) -> bool:
+        """Do what is due. False once the job has been reported."""
+        is_due = self.deadline is not None and time.monotonic() >= self.deadline
+        if self.returncode is None:
+            if is_due:
+                self.signal(signal.SIGKILL if self.timed_out else signal.SIGTERM)
+                self.timed_out, self.deadline = True, time.monotonic() + _GRACE_SECONDS
+            return True
+        # The status waits for the rest of the group, but not for a zombie that someone else must reap.
+        if self.signal(signal.SIGKILL) and not is_due:
+            return True
+        _write(self.report, f"{self.returncode} {self.timed_out:d} {_oom_kills() > self._oom_kills:d}\n")
+        os.close(self.report)
+        return False
+
+    def seconds_until_due(self) -> float:
+        if self.returncode is not None:
+            return _TICK_SECONDS
+        return 3600 if self.deadline is None else max(0, min(3600, self.deadline - time.monotonic()))
+
+
+class Init:
+    def __init__(self, channel: _socket.socket) -> None:
+        self._channel = channel
+        self._jobs: dict[int, Job] = {}
+
+    def serve(self) -> NoReturn:
+        children, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda _number, _frame: None)
+        while True:
+            timeout = min((job.seconds_until_due() for job in self._jobs.values()), default=None)
+            ready = select.select([children, self._channel.fileno()], [], [], timeout)[0]
+            if children in ready:
+                os.read(children, 1 << 16)
+                self._reap()
+            if self._channel.fileno() in ready:
+                (name, *arguments), descriptors = receive(self._channel)
+                getattr(self, f"on_{name}")(*arguments, *descriptors)
+            self._jobs = {pid: job for pid, job in self._jobs.items() if job.advance()}
+
+    def _reap(self) -> None:
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] in self._jobs:
+                    self._jobs[child[0]].reaped(child[1])
+        except ChildProcessError:
+            pass
+
+    def on_describe(self, paths: list[bytes]) -> None:
+        send(self._channel, (dict(os.environb), [_describe(path) for path in paths]))
+
+    def on_link(self, path: bytes, target: bytes) -> None:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        os.symlink(target, path)
+
+    def on_open_directory(self, path: bytes) -> None:
+        self._hand_out([os.open(path, os.O_RDONLY | os.O_DIRECTORY)])
+
+    def on_open_terminal(self) -> None:
+        self._hand_out(os.openpty())
+
+    def on_listen(self, port: int) -> None:
+        listeners = [_listen(_socket.AF_INET, b"127.0.0.1", port)]
+        try:
+            listeners.append(_listen(_socket.AF_INET6, b"::1", port))
+        except OSError as error:
+            if error.errno not in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL):
+                raise
+        self._hand_out(listeners)
+
+    def _hand_out(self, descriptors: Sequence[int]) -> None:
+        send(self._channel, (), descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    def on_start(self, command: dict[str, Any], report: int, failure: int, *streams: int) -> None:
+        """`failure` closes when the command has been executed, or else carries the step and its errno."""
+        try:
+            pid = os.fork()
+        except OSError as error:
+            _write(failure, f"fork {error.errno}")
+            os.close(report)
+        else:
+            if pid == 0:
+                _become(command, streams, failure)
+            self._jobs[pid] = Job(pid, report, command["timeout"])
+        for descriptor in (failure, *streams):
+            os.close(descriptor)
+
+    def on_signal(self, pid: int, number: int, whole_group: bool) -> None:
+        if pid in self._jobs:
+            self._jobs[pid].signal(number, whole_group)
+
+
+def _become(command: dict[str, Any], streams: Sequence[int], failure: int) -> NoReturn:
+    step = "prepare"
+    try:
+        os.setsid()
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        if command["terminal"] is not None:
+            # A session's leader acquires the first terminal that it opens.
+            os.close(os.open(os.ttyname(command["terminal"]), os.O_RDWR))
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.umask(command["umask"])
+        for name, *limits in command["rlimits"]:
+            kind = getattr(resource, name)
+            most = resource.getrlimit(kind)[1]
+            soft, hard = (limit if most == resource.RLIM_INFINITY else min(limit, most) for limit in limits)
+            resource.setrlimit(kind, (soft, hard))
+        step = "chdir"
+        os.chdir(command["cwd"])
+        step = "exec"
+        _execute(command["argv"], command["env"])
+    except OSError as error:
+        _write(failure, f"{step} {error.errno}")
+    finally:
+        os._exit(127)
+
+
+def _execute(argv: list[bytes], environment: dict[bytes, bytes]) -> NoReturn:
+    directories = [b""] if b"/" in argv[0] else environment.get(b"PATH", b"").split(b":")
+    number: int | None = errno.ENOENT
+    for path in (os.path.join(directory, argv[0]) for directory in directories if argv[0]):
+        try:
+            os.execve(path, argv, environment)
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:
+                os.execve("/bin/sh", [b"sh", path, *argv[1:]], environment)
+            if os.path.lexists(path):
+                number = error.errno
+    raise OSError(number, "")
+
+
+def _describe(path: bytes) -> tuple[int, int, bool] | int | None:
+    """Which file this is and whether its mount is writable; or an errno."""
+    try:
+        status = os.stat(path)
+        return status.st_dev, status.st_ino, not os.statvfs(path).f_flag & os.ST_RDONLY
+    except OSError as error:
+        return error.errno
+
+
+def _listen(family: int, address: bytes, port: int) -> int:
+    listener = _socket.socket(family, _socket.SOCK_STREAM)
+    listener.bind((address, port))
+    listener.listen(_socket.SOMAXCONN)
+    return listener.detach()
+
+
+def _oom_kills() -> int:
+    try:
+        with open("/sys/fs/cgroup/memory.events", "rb") as events:
+            return sum(int(line.split()[1]) for line in events if line.startswith(b"oom_kill "))
+    except OSError:
+        return 0  # cgroup v1
+
+
+def _write(descriptor: int, text: str) -> None:
+    try:
+        os.write(descriptor, text.encode())
+    except BrokenPipeError:
+        pass  # wt has dropped the job
+
+
+def main(address: str) -> None:
+    # Commands run under the same UID, and could otherwise reach the channel through /proc/1.
+    if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0):
+        sys.exit("the init cannot make itself undumpable")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    channel.connect(address)
+    try:
+        Init(channel).serve()
+    except (EOFError, ConnectionError):
+        # The kernel now kills every other process in the container.
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

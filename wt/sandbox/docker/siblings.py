@@ -1,0 +1,21 @@
+"""Files such as ~/.claude.json in a container, whose init cannot reach the host's: wt saves them instead."""
+
+from __future__ import annotations
+
+import os
+
+from wt.sandbox.linux.siblings import Siblings, _copy
+
+
+class ContainerSiblings(Siblings):
+    def copy_into(self, directory: int) -> None:
+        """`directory` is the container's private one, as its init handed it out. It is taken over."""
+        self._egg = directory
+        for name in self._on_host:
+            _copy(name, self._host, directory)
+        self._saved = self._files(directory)
+
+    def close(self) -> None:
+        os.close(self._host)
+        if self._egg >= 0:
+            os.close(self._egg)

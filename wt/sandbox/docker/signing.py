@@ -1,0 +1,182 @@
+"""Lets git in a container sign with one SSH key, while the rest of the user's agent stays out of reach.
+
+The container talks to a filter, which speaks the ssh-agent protocol. It lists that one key, and passes on
+a request to sign only if the data is an SSHSIG in git's namespace. So the key cannot be used to log in.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import io
+import os
+import socket
+import subprocess
+import threading
+from typing import Self
+
+from wt._errors import EnforcementError
+from wt._record import Record
+from wt.policy.model import Policy
+
+SSH_AGENT_FAILURE = b"\x05"
+SSH_AGENTC_REQUEST_IDENTITIES = b"\x0b"
+SSH_AGENT_IDENTITIES_ANSWER = b"\x0c"
+SSH_AGENTC_SIGN_REQUEST = b"\x0d"
+
+_MOST_BYTES = 256 << 10  # OpenSSH's own limit
+_MOST_CLIENTS = 16
+# Long enough for someone to touch a security key.
+_PATIENCE_SECONDS = 120
+_COPIED = ("user.name", "user.email", "commit.gpgsign", "tag.gpgsign")
+
+
+class Signer(Record):
+    agent: str
+    # "TYPE BASE64", and the same key as the protocol carries it.
+    key: str
+    blob: bytes
+    git_settings: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def choose(cls, policy: Policy) -> Signer:
+        git = _git_settings(policy.workspace)
+        source = policy.docker.signing
+        if source == "auto":
+            source = git.get("user.signingkey", "")
+            if git.get("gpg.format") != "ssh" or not source:
+                raise EnforcementError(
+                    "+sign: git has no SSH signing key outside this repository's own configuration",
+                    "set gpg.format=ssh and user.signingkey with `git config --global`, or name a .pub file",
+                )
+        key, blob = _public_key(source)
+        agent = os.environ.get("SSH_AUTH_SOCK", "")
+        try:
+            listing = _exchange(agent, SSH_AGENTC_REQUEST_IDENTITIES)
+        except OSError:
+            raise EnforcementError(
+                "+sign: no SSH agent answers at SSH_AUTH_SOCK", "start ssh-agent"
+            ) from None
+        if _string(blob) not in listing:
+            raise EnforcementError(f"+sign: the SSH agent does not hold {source}", "add it with ssh-add")
+        return cls(agent, key, blob, tuple((name, git[name]) for name in _COPIED if name in git))
+
+    def environment(self, address: str, given: dict[str, str]) -> dict[str, str]:
+        settings = [
+            *self.git_settings,
+            ("gpg.format", "ssh"),
+            ("gpg.ssh.program", "ssh-keygen"),
+            ("user.signingkey", f"key::{self.key}"),
+        ]
+        count = given.get("GIT_CONFIG_COUNT", "")
+        first = int(count) if count.isdecimal() else 0
+        variables = {"SSH_AUTH_SOCK": address, "GIT_CONFIG_COUNT": str(first + len(settings))}
+        for index, (name, value) in enumerate(settings, first):
+            variables |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
+        return variables
+
+    def answer(self, request: bytes) -> bytes:
+        if request == SSH_AGENTC_REQUEST_IDENTITIES:
+            return (
+                SSH_AGENT_IDENTITIES_ANSWER + (1).to_bytes(4) + _string(self.blob) + _string(b"git signing")
+            )
+        head = SSH_AGENTC_SIGN_REQUEST + _string(self.blob)
+        if request.startswith(head):
+            rest = io.BytesIO(request[len(head) :])
+            data, flags = _read_string(rest), rest.read()
+            if data.startswith(b"SSHSIG" + _string(b"git")) and len(flags) == 4:
+                with contextlib.suppress(OSError):
+                    return _exchange(self.agent, request) or SSH_AGENT_FAILURE
+        return SSH_AGENT_FAILURE
+
+
+class Filter:
+    def __init__(self, signer: Signer, listener: socket.socket) -> None:
+        self._signer = signer
+        self._listener = listener
+        self._places = threading.Semaphore(_MOST_CLIENTS)
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._thread.join()
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                if self._places.acquire(blocking=False):
+                    threading.Thread(target=self._serve, args=(client,), daemon=True).start()
+                else:
+                    client.close()
+
+    def _serve(self, client: socket.socket) -> None:
+        client.settimeout(_PATIENCE_SECONDS)
+        with contextlib.suppress(OSError), client, client.makefile("rb") as requests:
+            while request := _read_string(requests):
+                client.sendall(_string(self._signer.answer(request)), socket.MSG_NOSIGNAL)
+        self._places.release()
+
+
+def _git_settings(workspace: str) -> dict[str, str]:
+    """An earlier egg may have written the repository's own file, so that cannot choose the key."""
+    command = ["git", "config", "--list", "--show-scope", "--null"]
+    try:
+        listing = subprocess.run(
+            command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+        )
+    except (FileNotFoundError, subprocess.TimeoutExpired):
+        return {}
+    fields = os.fsdecode(listing.stdout).split("\0")
+    settings = {}
+    for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+        name, has_value, value = entry.partition("\n")
+        if scope in ("system", "global", "command") or name in _COPIED:
+            settings[name] = value if has_value else "true"
+    return settings
+
+
+def _public_key(source: str) -> tuple[str, bytes]:
+    """From a literal or a path, as user.signingkey holds them. A private key's file is never opened."""
+    line = source.removeprefix("key::")
+    if line == source and not source.startswith("ssh-"):
+        path = os.path.expanduser(source).removesuffix(".pub") + ".pub"
+        try:
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                line = file.read(_MOST_BYTES)
+        except OSError as error:
+            cause = f"+sign: cannot read {path}: {error.strerror}"
+            raise EnforcementError(cause, "name the .pub file of a key that the agent holds") from None
+    with contextlib.suppress(ValueError):
+        kind, encoded, *_ = line.split()
+        blob = base64.b64decode(encoded, validate=True)
+        if blob.startswith(_string(kind.encode())):
+            return f"{kind} {encoded}", blob
+    raise EnforcementError(
+        f"+sign: {source} is not an OpenSSH public key", "give a .pub file from ssh-keygen"
+    )
+
+
+def _exchange(agent: str, request: bytes) -> bytes:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(_PATIENCE_SECONDS)
+        connection.connect(agent)
+        connection.sendall(_string(request), socket.MSG_NOSIGNAL)
+        with connection.makefile("rb") as replies:
+            return _read_string(replies)
+
+
+def _string(content: bytes) -> bytes:
+    return len(content).to_bytes(4) + content
+
+
+def _read_string(stream: io.BufferedIOBase) -> bytes:
+    """Empty if it is cut short or too long."""
+    size = int.from_bytes(stream.read(4))
+    content = stream.read(size) if size <= _MOST_BYTES else b""
+    return content if len(content) == size else b""

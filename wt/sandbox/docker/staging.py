@@ -1,0 +1,91 @@
+"""A container's own directory on the host: its init, its sockets, its accounts and its mount points.
+
+It lies in the state directory, which no egg sees.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+
+from wt._paths import state_dir
+
+# Where the container finds the part that is meant for it.
+INSIDE = "/.wt"
+
+
+class Staging:
+    def __init__(self, session_id: str) -> None:
+        with _locked_root() as root:
+            self.path = os.path.join(root, session_id)
+            os.mkdir(self.path, 0o700)
+            self._in_use = _lock(self.path)
+        self.shared = self.directory("shared")
+
+    def directory(self, name: str) -> str:
+        """Modes are open, whatever the umask, since root in a container has no right to ignore them."""
+        path = self.path
+        for part in name.split("/"):
+            path = os.path.join(path, part)
+            if not os.path.lexists(path):
+                os.mkdir(path)
+                os.chmod(path, 0o755)
+        return path
+
+    def file(self, name: str, content: bytes = b"") -> str:
+        path = os.path.join(self.directory(os.path.dirname(name)), os.path.basename(name))
+        with open(path, "xb") as file:
+            os.fchmod(file.fileno(), 0o444)
+            file.write(content)
+        return path
+
+    def listen(self, name: str) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
+        # The real path may be too long for a socket's address.
+        listener.bind(f"/proc/self/fd/{self._in_use}/shared/{name}")
+        os.chmod(f"{self.shared}/{name}", 0o666)
+        listener.listen()
+        return listener
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        os.close(self._in_use)
+
+
+def sweep() -> list[str]:
+    """Remove what killed runs left behind. Returns their session ids."""
+    abandoned = []
+    with _locked_root() as root:
+        for name in os.listdir(root):
+            with contextlib.suppress(OSError):
+                os.close(_lock(os.path.join(root, name), fcntl.LOCK_NB))
+                shutil.rmtree(os.path.join(root, name))
+                abandoned.append(name)
+    return abandoned
+
+
+@contextlib.contextmanager
+def _locked_root() -> Iterator[str]:
+    """The lock keeps a sweep from finding a directory that has been made and not yet claimed."""
+    os.makedirs(state_dir(), 0o700, exist_ok=True)
+    root = os.path.join(os.path.realpath(state_dir()), "containers")
+    os.makedirs(root, 0o700, exist_ok=True)
+    descriptor = _lock(root)
+    try:
+        yield root
+    finally:
+        os.close(descriptor)
+
+
+def _lock(directory: str, flags: int = 0) -> int:
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
