@@ -50,7 +50,7 @@ class Cache:
 
         try:
             key = self._key(kind, content)
-            body = key + marshal.dumps(document)
+            body = key + marshal.dumps(document)  # type: ignore[arg-type]
             write_private(self._state_dir, self._path(key), _checksum(body) + body)
             entries = sorted(os.scandir(self._directory), key=lambda entry: entry.stat().st_mtime_ns)
             for entry in entries[:-MAX_ENTRIES]:

@@ -66,8 +66,8 @@ def load(
         policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
-        own = named or own_policy(places, cache)
-        chosen = own if named else project_policy(places, cache) or own
+        own = named or _own_policy(places, cache)
+        chosen = own if named else _project_policy(places, cache) or own
         untrusted = () if chosen is own else _check_trust(chosen, own, places, in_docker, prompt, preview)
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
@@ -92,17 +92,33 @@ def locate(workspace: StrPath, environ: Mapping[str, str]) -> Places:
     return Places(os.path.realpath(workspace), _paths.home_dir(environ), tuple(state_dirs))
 
 
-def own_policy(places: Places, cache: Cache) -> Chain:
+def trust_project(places: Places) -> tuple[list[str], list[str]]:
+    """Record trust in the workspace's egg.yaml. Gives the files covered, and what they add on any backend."""
+    from wt.policy import trust
+
+    cache = Cache(places.state_dirs[0])
+    project, own = _project_policy(places, cache), _own_policy(places, cache)
+    if project is None:
+        cause = printable(f"there is no egg.yaml in {places.workspace}")
+        raise PolicyError(cause, "run this in the directory that holds it")
+    reasons = [
+        reason for docker in (False, True) for reason in _excess(project, own, places, in_docker=docker)
+    ]
+    trust.grant(project, places)
+    return list(project.contents), list(dict.fromkeys(reasons))
+
+
+def _own_policy(places: Places, cache: Cache) -> Chain:
     candidates = (os.path.join(state, "egg.yaml") for state in places.state_dirs)
     return Chain(next(filter(files.exists, candidates), ""), places, cache)
 
 
-def project_policy(places: Places, cache: Cache) -> Chain | None:
+def _project_policy(places: Places, cache: Cache) -> Chain | None:
     path = os.path.join(places.workspace, "egg.yaml")
     return Chain(path, places, cache) if files.exists(path) else None
 
 
-def excess(project: Chain, own: Chain, places: Places, *, in_docker: bool) -> tuple[str, ...]:
+def _excess(project: Chain, own: Chain, places: Places, *, in_docker: bool) -> tuple[str, ...]:
     """How the project's policy is wider than the user's own, as each would be enforced."""
     from wt.policy import widening
 
@@ -150,7 +166,7 @@ def _check_trust(
 ) -> tuple[str, ...]:
     from wt.policy import trust
 
-    reasons = () if trust.is_trusted(project, places) else excess(project, own, places, in_docker=in_docker)
+    reasons = () if trust.is_trusted(project, places) else _excess(project, own, places, in_docker=in_docker)
     if reasons and not preview:
         trust.obtain(project, places, reasons, prompt=prompt)
         return ()

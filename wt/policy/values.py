@@ -27,9 +27,9 @@ CAPABILITIES = (
 
 _TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
 _NUMBER = r"(?:[0-9]{1,19}(?:\.[0-9]{0,19})?|\.[0-9]{1,19})"
-_SECONDS = {"h": 3600, "ms": Fraction(1, 10**3), "m": 60, "s": 1, "ns": Fraction(1, 10**9)}
-_SECONDS |= dict.fromkeys(("us", "\N{MICRO SIGN}s"), Fraction(1, 10**6))
-_DURATION_PART = f"({_NUMBER})({'|'.join(_SECONDS)})"
+_NANOSECONDS = {"ns": 1, "us": 10**3, "\N{MICRO SIGN}s": 10**3, "ms": 10**6, "s": 10**9}
+_NANOSECONDS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
+_DURATION_PART = f"({_NUMBER})({'|'.join(_NANOSECONDS)})"
 _MODE_WORDS = {"read": "ro", "readonly": "ro", "read-only": "ro", "rx": "ro", "r": "ro", "denyread": "deny"}
 _MODE_WORDS |= {"write": "rw", "allow": "rw", "rwx": "rw", "wr": "rw", "w": "rw"}
 _ANY_MODE = "(?:" + "|".join(PATH_MODES) + ")"
@@ -81,7 +81,8 @@ def duration(node: Node) -> int:
         nearest = guess if re.fullmatch(f"(?:{_DURATION_PART}){{1,7}}", guess) else ""
         raise Invalid(node, "is not a duration with a unit", "write one such as 300s, 5m or 1h30m", nearest)
     parts = re.findall(_DURATION_PART, text)
-    return _bounded(node, sum(Fraction(number) * _SECONDS[unit] for number, unit in parts), 1 << 32)
+    nanoseconds = sum(Fraction(number) * _NANOSECONDS[unit] for number, unit in parts)
+    return _bounded(node, Fraction(nanoseconds, 10**9), 1 << 32)
 
 
 def size(node: Node) -> int:
@@ -93,7 +94,7 @@ def size(node: Node) -> int:
     return _bounded(node, Fraction(found[1]) * 1024**power, 1 << 62)
 
 
-def _bounded(node: Node, amount: Fraction | int, most: int) -> int:
+def _bounded(node: Node, amount: Fraction, most: int) -> int:
     if amount > most:
         raise Invalid(node, "is too large", "write a smaller limit, or remove it")
     return math.ceil(amount)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 
 from wt.policy import grammar, values
-from wt.policy.document import Document, empty
+from wt.policy.document import Document, Value, empty
 from wt.policy.nodes import Invalid, Node, closest, refusing
 
-EXEC_MODE = values.choice("docker", "direct")
-_KEYS = {
-    "exec_mode": ("wakil.exec_mode", EXEC_MODE),
+_KEYS: dict[str, tuple[str, Callable[[Node], Value]]] = {
+    "exec_mode": ("wakil.exec_mode", values.choice("docker", "direct")),
     "host_work_dir": ("wakil.host_work_dir", values.path),
     "image": ("docker.image", values.image),
     "work_dir": ("docker.work_dir", values.container_path),

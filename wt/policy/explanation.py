@@ -1,0 +1,209 @@
+"""A policy for people and for scripts: every rule, and where it comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from wt import _hostnames
+from wt._text import printable
+from wt.policy.model import Origin, Policy, Setting
+
+_TERMINAL_ONLY = ("audit", "trace", "agent_settings", "shell")
+_SECTIONS = {
+    "path": "Files",
+    "write_dir": "Files",
+    "domain": "Network",
+    "local_port": "Network",
+    "env": "Environment",
+    "setting": "Settings",
+}
+_WIDEST_COLUMN = 48
+
+
+class _Row(NamedTuple):
+    kind: str
+    value: str
+    origin: Origin
+    # Why the rule is not in force, or has no effect on this run.
+    note: str = ""
+    suppressed: bool = False
+
+
+def as_json(policy: Policy) -> dict[str, Any]:
+    """The keys up to `suppressed` are Wingthing's."""
+    rows = list(_rows(policy))
+
+    def entries(chosen: Iterator[_Row]) -> list[dict[str, str]]:
+        agent = policy.agent or ""
+        return [
+            {"kind": row.kind, "value": row.value, "agent": agent, "reason": row.note or row.origin.detail}
+            for row in chosen
+        ]
+
+    def added(origin_kind: str) -> Iterator[_Row]:
+        for row in rows:
+            if row.origin.kind == origin_kind and row.kind not in ("path", "setting") and not row.suppressed:
+                yield row
+
+    def paths(mode: str) -> list[str]:
+        return [rule.path for rule in policy.paths if rule.mode == mode]
+
+    resources = policy.resources
+    return {
+        "agent": policy.agent or "",
+        "config_source": policy.source or "built-in defaults",
+        "isolation": "outer-boundary" if policy.unsandboxed else "wingthing-sandbox",
+        "network_need": _network_need(policy),
+        "enforcement": _enforcement(policy),
+        "domains": [rule.pattern for rule in policy.network.domains],
+        "local_ports": [rule.port for rule in policy.network.local_ports],
+        "mode": policy.network.mode,
+        "mounts": [
+            {"source": rule.path, "target": _target(policy, rule.path), "read_only": rule.mode == "ro"}
+            for rule in policy.paths
+            if rule.mode in ("ro", "rw")
+        ],
+        "deny": ["/"] * policy.jail + paths("deny"),
+        "deny_write": paths("deny-write"),
+        "drilled": entries(added("automatic")),
+        "derived": entries(added("derived")),
+        "suppressed": entries(row for row in rows if row.suppressed),
+        "format": 1,
+        "backend": "none" if policy.unsandboxed else policy.backend,
+        "badges": list(policy.docker.badges),
+        "ceiling": policy.ceiling_source,
+        "resources": {
+            "cpu_seconds": resources.cpu_seconds,
+            "memory_bytes": resources.memory_bytes,
+            "max_fds": resources.max_fds,
+            "max_pids": resources.max_pids,
+        },
+        "rules": [
+            {
+                "kind": row.kind,
+                "value": row.value,
+                "origin": _label(row),
+                "source": row.origin.detail,
+                "note": row.note,
+            }
+            for row in rows
+        ],
+        "untrusted": list(policy.untrusted),
+        "warnings": list(policy.warnings),
+    }
+
+
+def as_text(policy: Policy) -> str:
+    lines = [f"{name:<11}{value}" for name, value in _summary(policy)]
+    rows = list(_rows(policy))
+    width = min(max((len(_caption(row)) for row in rows), default=0), _WIDEST_COLUMN)
+    for section in () if policy.unsandboxed else dict.fromkeys(_SECTIONS.values()):
+        body = [
+            f"  {_caption(row):<{width}}  {_label(row):<10}  "
+            + "; ".join(filter(None, (row.origin.detail, row.note)))
+            for row in rows
+            if _SECTIONS[row.kind] == section
+        ]
+        lines += ["", section, *(body or ["  none"])]
+    if policy.warnings:
+        lines += ["", "Warnings", *(f"  {warning}" for warning in policy.warnings)]
+    if policy.untrusted:
+        lines += ["", "Not trusted: no egg starts until you run `wt egg trust`. Beyond your own policy, it:"]
+        lines += [f"  {reason}" for reason in policy.untrusted]
+    return "\n".join(map(printable, lines))
+
+
+def _summary(policy: Policy) -> Iterator[tuple[str, str]]:
+    yield "Policy", (policy.source or "built-in defaults") + (" (not trusted)" if policy.untrusted else "")
+    yield "Workspace", policy.workspace
+    yield (
+        "Backend",
+        "none, unsandboxed" if policy.unsandboxed else " ".join((policy.backend, *policy.docker.badges)),
+    )
+    if policy.jail:
+        yield "Jail", "deny:/ hides all that is not granted below, and HOME is private"
+    if policy.agent:
+        yield "Agent", f"{policy.agent} ({' '.join(policy.agent_command)})"
+    if policy.ceiling_source:
+        yield "Ceiling", policy.ceiling_source
+
+
+def _rows(policy: Policy) -> Iterator[_Row]:
+    for rule in policy.paths:
+        if rule.create:
+            note = "with the files beside it whose names start the same" if rule.prefix else ""
+            yield _Row("write_dir", rule.path, rule.origin, note)
+        else:
+            yield _Row("path", f"{rule.mode}:{rule.path}", rule.origin)
+    for path in policy.spared:
+        yield _Row("path", f"ro:{path}", Origin("automatic", "SSH needs it to recognise servers"))
+    for domain in policy.network.domains:
+        note = "only the ports in local_ports" if _hostnames.is_loopback(domain.pattern) else ""
+        yield _Row("domain", domain.pattern, domain.origin, note)
+    for port in policy.network.local_ports:
+        yield _Row("local_port", str(port.port), port.origin)
+    for variable in policy.env_rules:
+        yield _Row("env", variable.name, variable.origin)
+    for setting in policy.settings:
+        yield _Row(
+            "setting",
+            f"{setting.key}={_setting_value(setting)}",
+            setting.origin,
+            _setting_note(setting, policy),
+        )
+    for cut in policy.suppressed:
+        yield _Row(cut.kind, cut.value, cut.origin, cut.reason, suppressed=True)
+
+
+def _setting_value(setting: Setting) -> str:
+    value = setting.value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        return ",".join(value) or "none"
+    if isinstance(value, int) and setting.key in ("resources.memory", "docker.tmpfs_size"):
+        power = max(power for power in range(5) if value % 1024**power == 0)
+        return f"{value // 1024**power}{('B', 'KB', 'MB', 'GB', 'TB')[power]}"
+    return f"{value}s" if setting.key == "resources.cpu" else str(value or "off")
+
+
+def _setting_note(setting: Setting, policy: Policy) -> str:
+    section = setting.key.partition(".")[0]
+    if section in _TERMINAL_ONLY or setting.key in ("dangerously_skip_permissions", "network.log"):
+        return "`wt egg exec` does not act on it"
+    if section == "docker" and policy.backend != "docker":
+        return "applies only with --backend docker"
+    if setting.key == "network.mode" and setting.value == "observe":
+        hosts = "any public host" if policy.network.ceiling is None else "any host within the ceiling"
+        return f"{hosts} is allowed, and recorded"
+    return ""
+
+
+def _caption(row: _Row) -> str:
+    return {"write_dir": "rw:", "local_port": "local port "}.get(row.kind, "") + row.value
+
+
+def _label(row: _Row) -> str:
+    return "suppressed" if row.suppressed else row.origin.kind
+
+
+def _target(policy: Policy, path: str) -> str:
+    return policy.docker.work_dir if policy.docker.work_dir and path == policy.workspace else path
+
+
+def _network_need(policy: Policy) -> str:
+    patterns = [rule.pattern for rule in policy.network.domains]
+    if policy.network.mode == "observe":
+        patterns += ("*",) if policy.network.ceiling is None else policy.network.ceiling
+    if policy.unsandboxed or "*" in patterns:
+        return "full"
+    if not all(map(_hostnames.is_loopback, patterns)):
+        return "https"
+    return "local" if patterns or policy.network.local_ports else "none"
+
+
+def _enforcement(policy: Policy) -> str:
+    if policy.unsandboxed:
+        return "unrestricted"
+    return "none" if _network_need(policy) == "none" else "proxy"
