@@ -100,6 +100,7 @@ def test_a_loaded_report_is_judged_by_its_results_not_by_its_summary():
         ('"observed": "ENOENT"', '"observed": 3', "'observed' is not a str"),
         ('"net.direct"', '"fs.denied"', "appears twice"),
         ('"seconds": 1.5', '"seconds": NaN', "not a duration"),
+        ('"seconds": 1.5', '"seconds": null', "not a duration"),
         ('"results"', '"other"', "'results' is missing"),
         ("{", "Welcome!\n{", "line 1 column 1"),
     ],

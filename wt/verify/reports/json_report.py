@@ -89,7 +89,7 @@ def _load_host(host: dict[str, Any]) -> HostReport:
     results = tuple(_load_result(result) for result in _field(host, "results", list))
     if len({result.id for result in results}) != len(results):
         raise ValueError("a check appears twice for one host")
-    if not 0 <= host["seconds"] < float("inf"):
+    if not isinstance(host["seconds"], int | float) or not 0 <= host["seconds"] < float("inf"):
         raise ValueError("'seconds' is not a duration")
     return HostReport(
         results=results,
