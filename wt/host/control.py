@@ -25,7 +25,7 @@ class Resource(ABC):
     #: Its name in the journal, for ever.
     kind: ClassVar[str]
     #: Whether it goes back to what was first found once its control no longer lists it.
-    restored: ClassVar[bool] = True
+    restored = True
     #: Whether the requirements are worked out again after a write, as after making an account.
     replans: ClassVar[bool] = False
 

@@ -93,7 +93,7 @@ class _Run:
 
     def _restore_the_rest(self) -> None:
         for original in self._journal.originals(self._control.name):
-            if original.restored and (original.kind, original.name) not in self._settled:
+            if (original.kind, original.name) not in self._settled:
                 self._settle(original)
                 if not self._check:
                     self._journal.forget(self._control.name, original)

@@ -2,7 +2,7 @@
 
     generations/N.json   {"format", "controls": {control: settings}}, written before it is applied
     current              a link to the last generation that was applied in full
-    private/found.json   {"format", "controls": {control: [{"kind", "name", "state"}]}}
+    private/found.json   {"format", "controls": {control: [{"kind", "name", "state", "restore"}]}}
 
 That is enough for the host to go back with no controller. Converging on an older generation's settings
 is a rollback, converging on `current` undoes an interrupted change, and restoring found.json is removal.
@@ -78,13 +78,13 @@ class Journal:
         replace_link(self._host.path(_CURRENT), f"generations/{name}")
 
     def originals(self, control: str) -> list[Resource]:
-        """What restores each thing that a control has changed, the last changed first."""
+        """What puts back each of a control's changes that is meant to be undone, the last first."""
         entries = reversed(self._load(_FOUND, list).get(control, []))
         return [
             Resource.kinds[entry["kind"]](entry["name"], entry["state"])
             for entry in entries
             # A newer release may have recorded a kind that this one cannot put back.
-            if entry["kind"] in Resource.kinds
+            if entry["kind"] in Resource.kinds and entry["restore"]
         ]
 
     def remember(self, control: str, resource: Resource, state: Any) -> None:
@@ -92,7 +92,9 @@ class Journal:
         found = self._load(_FOUND, list)
         entries = found.setdefault(control, [])
         if not any(_concerns(entry, resource) for entry in entries):
-            entries.append({"kind": resource.kind, "name": resource.name, "state": state})
+            entries.append(
+                {"kind": resource.kind, "name": resource.name, "state": state, "restore": resource.restored}
+            )
             self._store(_FOUND, found, 0o600)
 
     def forget(self, control: str, resource: Resource) -> None:

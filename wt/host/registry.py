@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from .apparmor import AppArmor
+from .cgroups import Cgroups
 from .control import Control
 from .io_uring import IoUring
 from .local_ca import LocalCa
+from .runtime import Runtime
 
-CONTROLS: tuple[Control, ...] = (IoUring(), LocalCa())
+CONTROLS: tuple[Control, ...] = (Runtime(), AppArmor(), Cgroups(), IoUring(), LocalCa())

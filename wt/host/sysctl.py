@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,13 +88,22 @@ def requirement(host: Host, id: str, topic: str, values: Mapping[str, str]) -> R
     )
 
 
-def _assignments(host: Host, key: str) -> Iterator[Assignment]:
-    for path in dropins.in_order(host, _DIRECTORIES):
-        for written, value in dropins.assignments(host, path):
-            pattern = written.lstrip("-").strip().replace("/", ".")
-            if fnmatch.fnmatchcase(key, pattern):
-                source = "/" + os.path.relpath(host.path(path).resolve(), host.root)
-                yield Assignment(path, source, pattern, value)
+def is_set_by_us(host: Host, key: str, topic: str) -> bool:
+    return any(dropins.is_ours(found.path, topic) for found in _assignments(host, key))
+
+
+def in_file(host: Host, path: str, key: str) -> list[Assignment]:
+    """A file's assignments to a key, in any of the spellings that sysctl.d(5) allows."""
+    pairs = [(name.lstrip("- ").replace("/", "."), value) for name, value in dropins.assignments(host, path)]
+    return [
+        Assignment(path, "/" + os.path.relpath(host.path(path).resolve(), host.root), pattern, value)
+        for pattern, value in pairs
+        if fnmatch.fnmatchcase(key, pattern)
+    ]
+
+
+def _assignments(host: Host, key: str) -> list[Assignment]:
+    return [found for path in dropins.in_order(host, _DIRECTORIES) for found in in_file(host, path, key)]
 
 
 def _file(key: str) -> str:

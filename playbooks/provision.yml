@@ -1,0 +1,23 @@
+---
+- name: Make hosts ready to run eggs
+  hosts: all
+  # Each module looks at what it needs. Gathering everything would cost more than all of them together.
+  gather_facts: false
+  roles:
+    - wt.fleet.runtime
+    - wt.fleet.apparmor
+    - wt.fleet.cgroups
+    - wt.fleet.io_uring
+  tasks:
+    - name: Eggs can run in Docker
+      ansible.builtin.include_role:
+        name: "{{ item }}"
+      loop:
+        - wt.fleet.docker_engine
+        - wt.fleet.sandbox_image
+      when: wt_docker | default(false) | bool
+
+    - name: Accounts have a local certificate authority
+      ansible.builtin.include_role:
+        name: wt.fleet.local_ca
+      when: wt_local_ca | default(false) | bool

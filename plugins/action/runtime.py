@@ -1,0 +1,67 @@
+"""Checks the ceiling on the controller, and uploads a bundle only to a host that lacks its release."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils.package import import_wt
+
+_VARIABLE = "wt_runtime_policy"
+
+
+class ActionModule(ActionBase):
+    _VALID_ARGS = frozenset({"users", "policy", "user_namespaces"})
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        try:
+            arguments = {**self._task.args, "policy": ceiling_text(self._task.args.get("policy"))}
+            return self._install(arguments, task_vars)
+        except import_wt("wt").WtError as error:
+            raise AnsibleActionFail(str(error)) from None
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _install(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+        def call(**more: str) -> dict[str, Any]:
+            return self._execute_module("wt.fleet.runtime", {**arguments, **more}, task_vars=task_vars)
+
+        host = call()
+        if host.get("failed"):
+            return host
+        bundle = import_wt("wt.fleet.bundle").build(str(host["python"]), str(host["machine"]))
+        if host["release"] == bundle.release:
+            return host
+        changed = False
+        if bundle.release in host["installed"] or self._task.check_mode:
+            result = call(release=bundle.release)
+            # With no release in the result, the host's copy is damaged.
+            if result.get("failed") or result["release"]:
+                return result
+            changed = result["changed"]
+        directory = self._connection._shell.tmpdir or self._make_tmp_path()
+        uploaded = self._connection._shell.join_path(directory, "bundle.tar.gz")
+        self._transfer_file(str(bundle.path), uploaded)
+        result = call(release=bundle.release, bundle=uploaded, sha256=bundle.sha256)
+        return {**result, "changed": changed or result.get("changed", False)}
+
+
+def ceiling_text(policy: object) -> str:
+    """The file to install, or "" for none. A ceiling that wt would refuse never reaches a host."""
+    if policy is None or policy == {} or (isinstance(policy, str) and not policy.strip()):
+        return ""
+    if isinstance(policy, str):
+        text = str(policy)
+    elif isinstance(policy, Mapping):
+        # Through JSON, which sheds the types that Ansible wraps values in.
+        text = yaml.safe_dump(json.loads(json.dumps(policy, default=str)))
+    else:
+        raise import_wt("wt").WtError(f"{_VARIABLE} is neither a mapping nor text", "see docs/roles.md")
+    import_wt("wt.policy.ceiling").parse(text, _VARIABLE)
+    return text

@@ -1,0 +1,2 @@
+---
+wt_cgroups_users: "{{ wt_users | default([]) }}"

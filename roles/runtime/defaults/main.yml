@@ -1,0 +1,5 @@
+---
+wt_runtime_users: "{{ wt_users | default([]) }}"
+wt_runtime_policy: {}
+# Someone turned them off on purpose, so wt says who and stops.
+wt_runtime_user_namespaces: require

@@ -1,0 +1,18 @@
+---
+argument_specs:
+  main:
+    short_description: Install this release of wt, the accounts that use it and the operator's ceiling
+    options:
+      wt_runtime_users:
+        description: The accounts that may execute the launcher. Missing ones are made. Defaults to `wt_users`.
+        type: list
+        elements: str
+      wt_runtime_policy:
+        description: The ceiling for `/etc/wt/policy.yaml`, as a mapping or as text. Empty means none.
+        type: raw
+        default: {}
+      wt_runtime_user_namespaces:
+        description: Where a sysctl forbids user namespaces, stop and name it, override it, or go on without.
+        type: str
+        choices: [require, enable, ignore]
+        default: require

@@ -1,0 +1,7 @@
+---
+- name: This release is current, and the chosen accounts may launch eggs
+  become: true
+  wt.fleet.runtime:
+    users: "{{ wt_runtime_users }}"
+    policy: "{{ wt_runtime_policy }}"
+    user_namespaces: "{{ wt_runtime_user_namespaces }}"

@@ -1,0 +1,61 @@
+"""Finds what someone other than root could change, on the way to a path or beneath it."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+
+from .system import Host
+
+_MOST_LINKS = 40
+
+
+def weakness(host: Host, status: os.stat_result) -> str:
+    """Why others can change this file, or "". An ACL that grants writing shows in the group's bits."""
+    if status.st_uid != host.root_uid:
+        return f"belongs to uid {status.st_uid}"
+    if status.st_mode & 0o022 and not stat.S_ISLNK(status.st_mode):
+        return f"is writable by {'everyone' if status.st_mode & 0o002 else 'a group or through an ACL'}"
+    return ""
+
+
+def on_the_way_to(host: Host, name: str) -> Iterator[str]:
+    """Checks every step that the kernel would take, through links, as far as the path exists."""
+    here, remaining, links = "/", ["", *name.split("/")], 0
+    while remaining and links <= _MOST_LINKS:
+        step = os.path.normpath(os.path.join(here, remaining.pop(0)))
+        if not os.path.lexists(host.path(step)):
+            return
+        status = host.path(step).lstat()
+        if why := weakness(host, status):
+            yield f"{step} {why}"
+        if stat.S_ISLNK(status.st_mode):
+            target = os.readlink(host.path(step))
+            here = "/" if target.startswith("/") else here
+            remaining[:0] = target.split("/")
+            links += 1
+        else:
+            here = step
+
+
+def beneath(host: Host, name: str) -> Iterator[str]:
+    for relative, status in walk(host, name):
+        if why := weakness(host, status):
+            yield f"{name}/{relative} {why}"
+        elif stat.S_ISLNK(status.st_mode):
+            yield from on_the_way_to(host, f"{name}/{relative}")
+
+
+def walk(host: Host, name: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything under a directory that this user can list. Links are not followed."""
+    top, pending = str(host.path(name)), [""]
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(f"{top}/{prefix}") as entries:
+                found = [(prefix + entry.name, entry.stat(follow_symlinks=False)) for entry in entries]
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        yield from found
+        pending += [f"{relative}/" for relative, status in found if stat.S_ISDIR(status.st_mode)]
