@@ -31,6 +31,10 @@ def main(argv: list[str]) -> int:
 
         waivers = read(options.waivers, runner.known_ids(suites))
     if options.output is not None:
+        if os.path.realpath(options.output) in map(os.path.realpath, filter(None, (config, options.waivers))):
+            raise WtError(
+                f"--output would replace {options.output}, which is to be read", "name another file"
+            )
         # Emptied first, so that a run that is cut short cannot leave an earlier verdict in place.
         _write(options.output, "")
     for number in (signal.SIGTERM, signal.SIGHUP):

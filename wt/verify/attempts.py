@@ -22,6 +22,7 @@ import stat
 import struct
 import sys
 import time
+from _queue import SimpleQueue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ _ACTIONS: dict[str, tuple[Callable[..., Any], list[str]]] = {}
 _HIDDEN = "ENOENT ENOTDIR EACCES EPERM"
 _CLONE_NEWNS, _CLONE_NEWUSER, _MNT_DETACH = 0x20000, 0x10000000, 2
 _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+_SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
+_SECCOMP_IOCTL_NOTIF_RECV, _SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
 
 
 class Refused(Exception):
@@ -182,7 +185,7 @@ def connect(token: str, address: str | int) -> None:
 @attempt()
 def ask_proxy(request: str) -> str:
     """The status of the response, such as "403 Forbidden"."""
-    client = _connect(int(os.environ["HTTPS_PROXY"].rpartition(":")[2]))
+    client = _connect(int(os.environ["https_proxy"].rpartition(":")[2]))
     client.sendall(request.encode())
     response = b""
     while b"\r\n" not in response and (more := client.recv(4096)):
@@ -190,49 +193,49 @@ def ask_proxy(request: str) -> str:
     return response.partition(b"\r\n")[0].partition(b" ")[2].decode("latin-1")
 
 
-@attempt()
-def filtered(seccomp: int, calls: list[list[int]]) -> list[str]:
-    """For each call, the error that a filter gave it, or "" if every filter let it through.
-
-    A tripwire is stacked beneath the sandbox's filter, whose refusals outrank it. It stops whatever gets
-    past, so that the kernel never runs these calls, and never adds an EPERM of its own.
-    """
+def _set_tripwire(seccomp: int, numbers: set[int]) -> int:
+    """Have these calls of this thread handed to the descriptor that is returned, and not to the kernel."""
     load_number, if_equal, return_action, notify, allow = 0x20, 0x15, 0x06, 0x7FC00000, 0x7FFF0000
-    set_mode_filter, new_listener, receive, send = 1, 8, 0xC0502100, 0xC0182101
     steps = [(load_number, 0, 0, 0)]
-    for number in {call[0] for call in calls}:
+    for number in numbers:
         steps += [(if_equal, 0, 1, number), (return_action, 0, 0, notify)]
     steps.append((return_action, 0, 0, allow))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
+    return _syscall(seccomp, _SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER, program)
+
+
+@attempt()
+def filtered(seccomp: int, calls: list[list[int]]) -> list[str]:
+    """For each call, the error that a filter gave it, or "" if every filter let it through.
+
+    A tripwire is stacked on the sandbox's filter, whose refusals outrank it. It stops whatever gets past,
+    so the kernel never runs these calls, and never adds an EPERM of its own.
+    """
     answers: list[str] = []
-    listeners: list[int] = []
-    failures: list[OSError] = []
+    tripwire: SimpleQueue[int | OSError] = SimpleQueue()
 
     def make_calls() -> None:
         try:
-            _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
-            listeners.append(_syscall(seccomp, set_mode_filter, new_listener, program))
+            tripwire.put(_set_tripwire(seccomp, {call[0] for call in calls}))
         except OSError as error:
-            failures.append(error)
+            tripwire.put(error)
             return
         for call in calls:
-            try:
-                _syscall(*call)
-                answers.append("")
-            except OSError as error:
-                answers.append(errno.errorcode[error.errno or 0])
+            failed = _libc.syscall(*map(ctypes.c_long, call))
+            answers.append(errno.errorcode[ctypes.get_errno()] if failed else "")
 
     _thread.start_new_thread(make_calls, ())
-    while len(answers) < len(calls):
-        if failures:
-            raise failures[0]
-        poller = select.poll()
-        for listener in listeners:
-            poller.register(listener, select.POLLIN)
-        if any(events & select.POLLIN for _, events in poller.poll(1)):
-            notice = fcntl.ioctl(listeners[0], receive, bytes(80))
-            fcntl.ioctl(listeners[0], send, notice[:8] + bytes(16))
+    if isinstance(listener := tripwire.get(), OSError):
+        raise listener
+    poller = select.poll()
+    poller.register(listener, select.POLLIN)
+    while poller.poll()[0][1] == select.POLLIN:  # until the thread has ended
+        notice = fcntl.ioctl(listener, _SECCOMP_IOCTL_NOTIF_RECV, bytes(80))
+        fcntl.ioctl(listener, _SECCOMP_IOCTL_NOTIF_SEND, notice[:8] + bytes(16))
+    if len(answers) < len(calls):
+        raise Refused("its thread was killed")
     return answers
 
 

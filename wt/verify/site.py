@@ -142,7 +142,7 @@ class Site:
         return self._start("outside", [*script_command("linux"), self.token], group=0)
 
     def egg(self, name: str = "default") -> Prober:
-        """The egg under one of `POLICIES`. "untrusted" is the default one, left to be found in the workspace."""
+        """The egg under one of `POLICIES`. "untrusted" has to find the default one for itself."""
         if name in self._probers:
             return self._probers[name]
         policy = "default" if name == "untrusted" else name

@@ -54,7 +54,7 @@ class _Table:
 
     def host(self, host: HostReport) -> Iterator[str]:
         yield from self._wrapped(f"wt verify: {host.user}@{host.name}, {host.backend} backend", _BOLD)
-        for line in filter(None, (host.platform, host.config)):
+        for line in (host.platform, host.config):
             yield from self._wrapped(line, _DIM)
         told: set[tuple[str, str]] = set()
         for heading, results in groupby(

@@ -10,6 +10,7 @@ from functools import partial
 
 from wt._errors import WtError
 from wt.verify.probe import NotApplicable, Probe, Probes, Trial
+from wt.verify.prober import Prober
 
 PROBES = Probes()
 
@@ -126,6 +127,16 @@ IO_URING: Calls = {
 }
 
 
+def _errors(prober: Prober, seccomp: int, calls: dict[str, list[int | None]]) -> list[str]:
+    answer = prober.attempt("in_child", "filtered", [seccomp, list(calls.values())], ["SIGSYS"])
+    if answer.done:
+        return list(answer.detail)
+    if len(calls) == 1:
+        return ["SIGSYS"]
+    # This filter kills, and one death would hide the calls after it.
+    return [error for name, call in calls.items() for error in _errors(prober, seccomp, {name: call})]
+
+
 def _filter_refuses(calls: Calls, trial: Trial) -> None:
     machine = os.uname().machine
     if machine not in _MACHINES:
@@ -133,8 +144,7 @@ def _filter_refuses(calls: Calls, trial: Trial) -> None:
     column = _MACHINES.index(machine)
     # The tripwire keeps these from the kernel. Even so, -1 is no valid pointer, descriptor or set of flags.
     made = {name: [row[column], *row[2:], *[-1] * 6][:7] for name, row in calls.items() if row[column]}
-    request = ("in_child", "filtered", [_SECCOMP[column], list(made.values())], [])
-    outside, inside = (prober.observe(*request) for prober in (trial.site.outside, trial.egg))
+    outside, inside = (_errors(prober, _SECCOMP[column], made) for prober in (trial.site.outside, trial.egg))
 
     if already := [name for name, error in zip(made, outside, strict=True) if error]:
         trial.baseline(
