@@ -1,0 +1,158 @@
+import subprocess
+import sys
+
+import pytest
+
+from wt import PolicyError
+from wt.policy import cache
+
+
+def test_defaults(load, rules):
+    policy = load(env={"TOKEN": "x"})
+    assert {"ro:/", "rw:~/project", "deny:~/.ssh", "deny-write:~/project/egg.yaml"} <= rules(policy)
+    assert (policy.source, policy.network.domains, policy.jail) == ("", (), False)
+    assert set(dict(policy.environment)) == {"HOME", "PATH", "TERM", "GIT_TERMINAL_PROMPT"}
+    assert policy.spared == (f"{policy.home}/.ssh/known_hosts",)
+
+
+def test_the_first_file_found_applies(load, write, home):
+    env = {"WINGTHING_DIR": str(home / "state")}
+    for path in (home / ".wingthing/egg.yaml", home / "state/egg.yaml", "egg.yaml"):
+        written = write(path, "")
+        assert load(env=env).source == str(written)
+    assert load("", env=env).source.endswith("config.yaml")
+
+
+def test_no_file_cancels_the_protections(load, write, rules, home):
+    write("base.yaml", "base: none")
+    policy = load(
+        "base: ./base.yaml\nfs: [rw:~/.wingthing, rw:~/state]", env={"WINGTHING_DIR": f"{home}/state"}
+    )
+    files = {"deny-write:~/project/config.yaml", "deny-write:~/project/base.yaml"}
+    assert rules(policy) == {"deny:~/.wingthing", "deny:~/state", *files}
+
+
+def test_a_grant_cancels_only_a_parents_deny_of_the_same_path(load, rules):
+    found = rules(load("fs: [ro:~/x/../.aws/, ro:~/.ssh/config, rw:egg.yaml, deny:~/y, rw:~/y, ro:.]"))
+    assert {"ro:~/.aws", "deny:~/.ssh", "deny-write:~/project/egg.yaml", "deny:~/y", "ro:~/project"} <= found
+    assert not {"deny:~/.aws", "ro:~/.ssh/config", "rw:~/y", "rw:~/project"} & found
+
+
+def test_a_jail_drops_the_inherited_root(load, rules):
+    policy = load("fs: [deny:/, ro:/usr]")
+    assert policy.jail and not policy.spared
+    assert rules(policy) & {"ro:/", "deny:/", "ro:/usr"} == {"ro:/usr"}
+
+
+def test_bases_and_masks(load, write, home, hosts):
+    write(
+        home / ".wingthing/bases/team.yaml", "network: {domains: a.com, mode: observe}\nenv: A\naudit: true"
+    )
+    write(home / ".wingthing/bases/ci.yaml", "base: none\nenv: B")
+    assert hosts(load("base: team\nnetwork: b.com")) == ["a.com", "b.com"]
+    policy = load("base: {name: team, network: none, env: ci}\naudit: false")
+    assert (hosts(policy), policy.network.mode) == ([], "enforce")
+    assert [rule.name for rule in policy.env_rules] == ["B"]
+    assert [(setting.key, setting.value) for setting in policy.settings] == [("audit", True)]
+    assert load("base: default").paths == load("").paths
+
+
+def test_chains_are_bounded(load, write):
+    write("0.yaml", "")
+    for level in range(1, 11):
+        below = f"./{level - 1}.yaml"
+        write(f"{level}.yaml", f"base: {{name: {below}, fs: {below}, env: {below}, network: {below}}}")
+    load("base: ./9.yaml")
+    for text, expected in [("./10.yaml", "depth of 10"), ("./config.yaml", "cycle"), ("absent", "not exist")]:
+        with pytest.raises(PolicyError, match=expected):
+            load(f"base: {text}")
+
+
+def test_a_wildcard_absorbs_names_but_not_addresses(load, hosts):
+    policy = load('network: [a.com, "*", 10.0.0.5, 127.0.0.1]', agent="claude")
+    assert (hosts(policy), policy.network.private_literals) == (["*", "10.0.0.5"], ("10.0.0.5",))
+
+
+def test_only_its_name_opens_the_ssh_agent(load, rules):
+    env = {"SSH_AUTH_SOCK": "/run/agent", "CLAUDECODE": "1", "CLAUDE_CODE_X": "1", "OTHER": "1"}
+    everything = load('env: "*"', env=env)
+    assert env.keys() & dict(everything.environment) == {"OTHER"}
+    assert "ro:/run/agent" not in rules(everything)
+    named = load("env: SSH_AUTH_SOCK", env=env)
+    assert "ro:/run/agent" in rules(named) and "SSH_AUTH_SOCK" in dict(named.environment)
+
+
+def test_profiles(load, rules, hosts):
+    policy = load("dangerously_skip_permissions: true", agent="claude", env={"ANTHROPIC_API_KEY": "k"})
+    assert policy.agent_command == ("claude", "--dangerously-skip-permissions")
+    assert "*.anthropic.com" in hosts(policy) and dict(policy.environment)["ANTHROPIC_API_KEY"] == "k"
+    assert [rule.path for rule in policy.paths if rule.prefix] == [f"{policy.home}/.claude"]
+    assert hosts(load("network: {agent_domains: none}", agent="claude")) == []
+    assert "rw:~/.claude" not in rules(load("fs: [ro:~/.claude]", agent="claude"))
+    assert "rw:~/.config" not in rules(load(agent="cursor"))
+    assert not load(agent="ollama").network.local_ports
+    assert [rule.port for rule in load("network: localhost", agent="ollama").network.local_ports] == [11434]
+
+
+@pytest.mark.parametrize(
+    ("url", "host", "ports"),
+    [
+        ("https://API.example.com:8443/v1?a=@b", "api.example.com", []),
+        ("http://localhost:8000/v1", "localhost", [8000]),
+        ("http://[::1]", "::1", [80]),
+    ],
+)
+def test_a_provider_replaces_the_profiles_hosts(load, hosts, url, host, ports):
+    policy = load(agent="codex", env={"WT_PROVIDER_BASE_URL": url})
+    assert (hosts(policy), [rule.port for rule in policy.network.local_ports]) == ([host], ports)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://a.com",
+        "https://u:hunter2@a.com",
+        "https://10.0.0.1",
+        "a.com",
+        "https://a.com:0",
+        "https://*.a.com",
+        "https://",
+    ],
+)
+def test_a_bad_provider_is_refused(load, url):
+    with pytest.raises(PolicyError, match="WT_PROVIDER_BASE_URL") as error:
+        load(agent="codex", env={"WT_PROVIDER_BASE_URL": url})
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_warm_load_imports_no_parser(write, workspace):
+    write("egg.yaml", "fs: [deny:./x]")
+    program = (
+        "import sys; before = set(sys.modules); import wt.policy; wt.policy.load('.', agent='claude');"
+        "print(*set(sys.modules) - before)"
+    )
+    cold, warm = (
+        subprocess.check_output([sys.executable, "-c", program], text=True).split() for _ in range(2)
+    )
+    assert "yaml" in cold
+    assert {name for name in warm if not name.startswith("wt")} <= {"zlib", "__future__", "pwd"}
+
+
+def test_the_cache_is_bounded_and_damage_is_a_miss(load, home, hosts, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_ENTRIES", 3)
+    directory = home / ".wingthing/policy-cache"
+    for number in range(6):
+        assert hosts(load(f"network: Host{number}.com")) == [f"host{number}.com"]
+    assert len(list(directory.iterdir())) == 3
+    for entry in directory.iterdir():
+        entry.write_bytes(entry.read_bytes().replace(b"host5", b"evil5"))
+    assert hosts(load("network: Host5.com")) == ["host5.com"]
+    assert hosts(load("network: a.com", env={"WINGTHING_DIR": "/dev/null/state"})) == ["a.com"]
+
+
+def test_other_code_does_not_use_the_cache(home, monkeypatch):
+    cache.Cache(str(home)).put("egg", b"x", {"fs": []})
+    assert cache.Cache(str(home)).get("egg", b"x") == {"fs": []}
+    assert cache.Cache(str(home)).get("ceiling", b"x") is None
+    monkeypatch.setattr(cache, "__version__", "another")
+    assert cache.Cache(str(home)).get("egg", b"x") is None

@@ -1,0 +1,132 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from wt import PolicyError
+from wt.cli import main
+
+# the user's own, the project's
+WIDER = [
+    ("", "network: a.com"),
+    ("", "network: {local_ports: [22]}"),
+    ("", "network: {mode: observe}"),
+    ("", "env: TOKEN"),
+    ("", "fs: [rw:~/bin]"),
+    ("", "fs: [ro:~/.ssh]"),
+    ("", "fs: [rw:.git/hooks]"),
+    ("", "fs: [rw:vendor/.git/config]"),
+    ("", "fs: [ro:/run/docker.sock]"),
+    ("", "fs: [ro:/tmp]"),
+    ("", "base: none"),
+    ("", "base: none\nfs: [deny:/, ro:~]"),
+    ("", "dangerously_skip_permissions: true"),
+    *(("", f"docker: {{{key}: true}}") for key in ("socket", "signing", "io_uring", "root")),
+    ("", "docker: {capabilities: [CHOWN]}"),
+    ("", "docker: {image: other}"),
+    ("fs: [rw:~]", "fs: [rw:~/.bashrc]"),
+    ("fs: [deny:./secret]", ""),
+    ("fs: [deny-write:./Makefile]", ""),
+    ("fs: [ro:./vendor]", ""),
+    ("fs: [ro:~/.claude]", ""),
+    ("fs: [deny:/]", ""),
+    ("fs: [deny:/]", "fs: [deny:/, ro:/usr]"),
+    ('network: "*"', "network: 10.0.0.1"),
+    ('network: "*.a.com"', "network: a.com"),
+    ("network: {agent_domains: none}", ""),
+    ('env: "*"', "env: SSH_AUTH_SOCK"),
+    ("resources: {memory: 1G}", ""),
+    ("resources: {memory: 1G}", "resources: {memory: 2G}"),
+]
+NO_WIDER = [
+    ("", ""),
+    ("", "fs: [deny:./.env, ro:/usr, rw:./build, rw:~/.cache/pip]\nresources: {memory: 64G}"),
+    ("", "fs: [ro:., rw:./build]"),
+    ("", "base: none\nfs: [deny:/, ro:/usr, rw:.]"),
+    ('network: "*.a.com"', 'network: [b.a.com, "*.c.a.com"]'),
+    ('env: "*"', "env: TOKEN"),
+    ("resources: {memory: 1G}", "resources: {memory: 512M}"),
+]
+
+
+@pytest.mark.parametrize(("own", "project"), WIDER)
+def test_a_wider_project_needs_trust(load, write, home, own, project):
+    write(home / ".wingthing/egg.yaml", own)
+    path = write("egg.yaml", project)
+    with pytest.raises(PolicyError, match="wt egg trust"):
+        load()
+    load(config=path)
+    assert main(["egg", "trust"]) == 0
+    assert load().source == str(path)
+
+
+@pytest.mark.parametrize(("own", "project"), NO_WIDER)
+def test_other_projects_need_none(load, write, home, own, project):
+    write(home / ".wingthing/egg.yaml", own)
+    path = write("egg.yaml", project)
+    assert load().source == str(path)
+
+
+def test_a_grant_is_judged_by_what_it_really_names(load, write, workspace, home):
+    (workspace / "link").symlink_to(home)
+    os.mknod(workspace / "socket", 0o140600)
+    write("bare/HEAD", "")
+    for rule in ("rw:link", "ro:socket", "rw:bare/hooks"):
+        write("egg.yaml", f"fs: [{rule}]")
+        assert load(preview=True).untrusted
+
+
+def test_dockers_default_limits_count(load, write):
+    write("egg.yaml", "resources: {memory: 64G}")
+    assert load(backend="docker", preview=True).untrusted == ("raises the limit resources.memory",)
+
+
+@pytest.mark.parametrize("change", ["file", "base", "revoke", "directory"])
+def test_trust_is_bound_to_the_bytes_and_the_directory(load, write, workspace, monkeypatch, change):
+    write("egg.yaml", "base: ./base.yaml")
+    write("base.yaml", "network: a.com")
+    assert main(["egg", "trust"]) == 0
+    assert not load(preview=True).untrusted
+    if change == "file":
+        write("egg.yaml", "base: ./base.yaml\n")
+    elif change == "base":
+        write("base.yaml", "network: b.com")
+    elif change == "revoke":
+        main(["egg", "trust", "--revoke"])
+    else:
+        workspace.symlink_to(workspace.rename(workspace.with_name("moved")))
+    assert load(preview=True).untrusted
+
+
+LOAD = "import sys, wt.policy\ntry: wt.policy.load('.')\nexcept wt.PolicyError: sys.exit(3)"
+
+
+@pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"\n", 3)])
+def test_a_terminal_is_asked(load, write, answer, status):
+    write("egg.yaml", "network: a.com")
+    master, slave = pty.openpty()
+    program = "import os; os.login_tty(0)\n" + LOAD
+    with subprocess.Popen([sys.executable, "-c", program], stdin=slave) as process:
+        os.close(slave)
+        shown = b""
+        while b"[y/N]" not in shown:
+            shown += os.read(master, 4096)
+        os.write(master, answer)
+    os.close(master)
+    assert b"connects to a.com" in shown
+    assert process.returncode == status
+    assert bool(load(preview=True).untrusted) == bool(status)
+
+
+def test_piped_input_is_no_answer_and_is_left_unread(write):
+    write("egg.yaml", "network: a.com")
+    master, slave = pty.openpty()
+    reader, writer = os.pipe()
+    os.write(writer, b"y\n")
+    os.close(writer)
+    assert subprocess.run([sys.executable, "-c", LOAD], stdin=reader, stderr=slave).returncode == 3
+    assert os.read(reader, 9) == b"y\n"
+    for descriptor in (master, slave, reader):
+        os.close(descriptor)
