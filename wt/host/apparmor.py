@@ -66,6 +66,10 @@ def is_enabled(host: Host) -> bool:
     return (host.text("/sys/module/apparmor/parameters/enabled") or "").strip() == "Y"
 
 
+def is_loaded(host: Host) -> bool:
+    return all(name in _loaded(host) for name in _NAMES)
+
+
 def _without_apparmor(host: Host) -> Requirement:
     reason = "AppArmor is not enabled in this kernel"
     if host.path(PROFILE).exists():

@@ -5,8 +5,18 @@ from __future__ import annotations
 from .apparmor import AppArmor
 from .cgroups import Cgroups
 from .control import Control
+from .docker_engine import DockerEngine
 from .io_uring import IoUring
 from .local_ca import LocalCa
 from .runtime import Runtime
+from .sandbox_image import SandboxImage
 
-CONTROLS: tuple[Control, ...] = (Runtime(), AppArmor(), Cgroups(), IoUring(), LocalCa())
+CONTROLS: tuple[Control, ...] = (
+    Runtime(),
+    AppArmor(),
+    Cgroups(),
+    IoUring(),
+    DockerEngine(),
+    SandboxImage(),
+    LocalCa(),
+)
