@@ -117,6 +117,7 @@ def test_only_a_declared_port_leads_out(container, sh):
                 assert connection.recv(99) == b"hello\n"
             assert "refused" in sh(box, f"bash -c ': > /dev/tcp/127.0.0.1/{ports[1]}'")
             assert "403" in sh(box, "curl -sS https://unlisted.invalid")
+            assert "unlisted.invalid" in sh(box, "git ls-remote git@unlisted.invalid:x 2>&1 | grep ^wt")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from typing import Self
 from wt._errors import EnforcementError, WtError
 from wt._paths import is_within
 from wt._text import tell
+from wt.egress import client
 from wt.policy.model import Policy
 from wt.sandbox import layout
 from wt.sandbox.docker import init, opt_ins, settings, staging
@@ -127,11 +128,11 @@ class Box:
             self._cleanup.callback(siblings.close)
         left_out = frozenset(path for siblings in self._siblings.values() for path in siblings.paths)
         self._mounts = Mounts(policy, self._layout, stage, left_out)
-        with open(init.__file__, "rb") as source:
-            stage.file("shared/init.py", source.read())
+        stage.copy("shared/init.py", init.__file__)
         self._mounts.add_own(staging.INSIDE, stage.shared)
         self._mounts.add_own("/etc/passwd", stage.file("passwd", self._account.passwd(policy.home)))
         self._mounts.add_own("/etc/group", stage.file("group", self._account.group()))
+        self._mounts.add_own(client.SSH_HELPER, stage.copy("ssh_helper.py", client.SSH_HELPER_SOURCE))
         if policy.docker.socket:
             self._mounts.add_own("/run/docker.sock", os.path.realpath(daemon.socket))
         self._guard = Guard(self._mounts, self._layout)

@@ -7,7 +7,7 @@ import os
 import select
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from wt._errors import EnforcementError, WtError
@@ -39,7 +39,7 @@ class Lifecycle:
         with open(ended, "rb"), self._daemon.asking("start the container"):
             # Attached beforehand, since a container that dies at once is removed with its logs.
             try:
-                output = self._daemon.api.attach(self._id, stream=True)
+                output = self._daemon.api.attach_socket(self._id)
             except BaseException:
                 os.close(ending)
                 raise
@@ -118,10 +118,13 @@ class Lifecycle:
             cause = f"the container of {self._image} could not start: {error.explanation}"
             raise EnforcementError(cause, fix) from None
 
-    def _listen(self, output: Iterator[bytes], ending: int, on_end: Callable[[], None]) -> None:
+    def _listen(self, output: Any, ending: int, on_end: Callable[[], None]) -> None:
+        from docker.utils.socket import SocketError, frames_iter
+
         try:
-            with contextlib.suppress(OSError):
-                for chunk in output:
+            # The socket stays open for as long as the response that it came with.
+            with contextlib.suppress(OSError, SocketError), output._response:
+                for _, chunk in frames_iter(output, tty=False):
                     self._log = (self._log + chunk)[-_MOST_LOG_BYTES:]
         finally:
             os.close(ending)

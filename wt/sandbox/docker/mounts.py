@@ -68,7 +68,6 @@ class Mounts:
                 f"cannot mount {path}, because the policy brings in the host's {around}", "remove that rule"
             )
         self.binds[path] = Bind(source)
-        self.masked.discard(path)
 
     def _choose_entries(self, view: Mount, left_out: frozenset[str]) -> None:
         """Sockets, FIFOs and devices are left out: each is a way to talk to the host."""

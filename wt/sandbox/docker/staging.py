@@ -43,6 +43,10 @@ class Staging:
             file.write(content)
         return path
 
+    def copy(self, name: str, source: str) -> str:
+        with open(source, "rb") as file:
+            return self.file(name, file.read())
+
     def listen(self, name: str) -> socket.socket:
         listener = socket.socket(socket.AF_UNIX)
         # The real path may be too long for a socket's address.
