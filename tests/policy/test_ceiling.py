@@ -33,7 +33,8 @@ def test_no_wildcard_profile_provider_or_mode_exceeds_it(load, hosts):
     assert load("network: {mode: observe}").network.ceiling == ("*.a.com", "b.com")
     network = load(agent="codex", env={"WT_PROVIDER_BASE_URL": "http://localhost:81"}).network
     assert network.domains == network.local_ports == ()
-    assert load("network: {mode: observe}", under="network: none").network.ceiling == ()
+    for nothing in ("network: none", "network:", "network: {local_ports: [80]}"):
+        assert load("network: {mode: observe}", under=nothing).network.ceiling == ()
 
 
 def test_a_private_address_must_be_named_by_both(load):

@@ -64,6 +64,7 @@ BEYOND_THE_SCHEMA = [
     ("network:\n  - *.example.com", 2, "quotes"),
     ("network: [0x7f.1]", 1, "is not a host"),
     ("fs: []\nenv: A\nfs: []", 3, "line 1"),
+    ("resources:\n  memory:\xa08G", 2, "invisible"),
     ("env: A\n---\nenv: B", 3, "second"),
     ("fs:\n\t- ro:/", 2, "tabs"),
     ("env: !!python/name:os.system x", 1, "tag"),

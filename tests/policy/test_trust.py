@@ -78,6 +78,13 @@ def test_a_grant_is_judged_by_what_it_really_names(load, write, workspace, home)
         assert load(preview=True).untrusted
 
 
+def test_a_nested_repository_keeps_its_guard(load, write, home):
+    write("sub/.git/HEAD", "")
+    write(home / ".wingthing/egg.yaml", "fs: [rw:sub]")
+    write("egg.yaml", "")
+    assert load(preview=True).untrusted == (f"writes the hooks of {home}/project/sub",)
+
+
 def test_dockers_default_limits_count(load, write):
     write("egg.yaml", "resources: {memory: 64G}")
     assert load(backend="docker", preview=True).untrusted == ("raises the limit resources.memory",)

@@ -67,7 +67,8 @@ def parse_ceiling(content: str | bytes, filename: str) -> Document:
     document = empty()
     with refusing(filename):
         known = ("fs", "network", "resources", "docker", "allow_unsandboxed")
-        for key, node in syntax.parse(content).fields(known, _HINTS).items():
+        # An empty `network` means none, as in egg.yaml; it must not read as no bound.
+        for key, node in syntax.parse(content).fields(known, _HINTS, keep_empty="network").items():
             _read_ceiling_section(document, key, node)
     return document
 

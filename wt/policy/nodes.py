@@ -32,7 +32,7 @@ class Node:
         if not isinstance(self.value, str):
             raise Invalid(self, "must be a single value", "remove the list or mapping around it")
         if not self.value.isprintable():
-            raise Invalid(self, "contains a control or invisible character", "retype it")
+            raise Invalid(self, "holds a control or invisible character", "retype it, spaces too")
         return self.value
 
     def items(self) -> list[Node]:
@@ -42,14 +42,22 @@ class Node:
         entries = self.value if isinstance(self.value, list) else [self]
         return [entry for entry in entries if entry.value not in (None, "")]
 
-    def fields(self, known: Collection[str], hints: dict[str, str] | None = None) -> dict[str, Node]:
+    def fields(
+        self, known: Collection[str], hints: dict[str, str] | None = None, *, keep_empty: str = ""
+    ) -> dict[str, Node]:
         """A mapping's values by key, without those that were left empty."""
         if not isinstance(self.value, dict):
+            if isinstance(self.value, str):
+                self.text()  # a no-break space after a colon is the likelier cause
             raise Invalid(self, "must be a mapping", f"use the keys {', '.join(known)}")
         for key in self.value:
             if key.text() not in known:
                 raise _unknown_key(key, known, hints or {})
-        return {key.text(): value for key, value in self.value.items() if value.value not in (None, "")}
+        return {
+            key.text(): value
+            for key, value in self.value.items()
+            if value.value not in (None, "") or key.value == keep_empty
+        }
 
 
 class Invalid(Exception):

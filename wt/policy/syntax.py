@@ -118,7 +118,7 @@ def _malformed(error: yaml.MarkedYAMLError) -> Invalid:
     elif "tab" in problem or "cannot start any token" in problem:
         fix = "indent with spaces, not tabs, and quote a value that starts with a symbol"
     else:
-        fix = "check the indentation, quotes and brackets here, and the space after each key's colon"
+        fix = "check the indentation, quotes and brackets here, and that a plain space follows each colon"
     # Only the pure Python parser puts the file's characters in its message, and always in quotes.
     reason = problem if _LOADER is not yaml.SafeLoader else problem.partition("'")[0]
     return _at(mark.line + 1 if mark else 0, f"is not valid YAML: {reason}", fix)

@@ -103,6 +103,13 @@ def _lost_restrictions(project: Layer, own: Layer, places: Places) -> Iterator[s
             covers = [layers.deepest(grants, each) for each in (path, os.path.realpath(path))]
             if "rw" in map(_mode, covers) or any(is_within(path, directory) for directory in agents_own):
                 yield f"drops ro:{path}"
+        # A repository is guarded only where a rule names its checkout.
+        elif (
+            _mode(layers.deepest(grants, path)) == "rw"
+            and path not in grants
+            and os.path.lexists(f"{path}/.git")
+        ):
+            yield f"writes the hooks of {path}"
 
 
 def _shown_in_jail(restrictions: list[PathRule], granted: list[str]) -> list[PathRule]:
