@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from .control import Control, Requirement, Resource
 from .files import File
 from .packages import Packages
+from .release import Bytecode
 from .system import Host, Missing, Refusal
 
 _ID = "host.local_ca"
@@ -59,6 +60,7 @@ class LocalCa(Control):
             return [Requirement(_ID, inapplicable="no account was given a CA")]
         resources: list[Resource] = [Packages.named("libnss3-tools")] if settings["trust"] else []
         resources += [
+            Bytecode("cryptography"),
             File.containing(host, f"{_UNITS}/wt-local-cert@.service", _SERVICE),
             File.containing(host, f"{_UNITS}/wt-local-cert@.timer", _TIMER),
         ]
