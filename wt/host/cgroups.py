@@ -39,9 +39,9 @@ class Cgroups(Control):
     def requirements(self, host: Host, settings: Mapping[str, Any]) -> Sequence[Requirement]:
         users = settings["users"]
         rivals = _resetting_files(host, users)
-        name = dropins.winning_name(_TOPIC, rivals)
-        drop_in = _DropIn.containing(host, f"/etc/systemd/system/user@.service.d/{name}", _DROP_IN)
-        conflict = "; ".join(f"{path} resets Delegate=" for path in rivals)
+        path = dropins.winning_path(host, "/etc/systemd/system/user@.service.d", _TOPIC, rivals)
+        drop_in = _DropIn.containing(host, path, _DROP_IN)
+        conflict = "; ".join(f"{rival} resets Delegate=" for rival in rivals)
         packages = Packages.named("dbus-user-session", "libpam-systemd")
         return [
             Requirement(

@@ -31,8 +31,12 @@ def is_ours(path: str, topic: str) -> bool:
     return path.endswith((f"/90-wt-{topic}.conf", f"_wt-{topic}.conf"))
 
 
-def winning_name(topic: str, rivals: Iterable[str]) -> str:
-    """A name for our file that sorts after every rival, so that wt never has to edit another's file."""
-    usual = f"90-wt-{topic}.conf"
+def winning_path(host: Host, directory: str, topic: str, rivals: Iterable[str]) -> str:
+    """Where our file sorts after every rival, so that wt never has to edit another's file.
+
+    A name that we already use is kept for as long as it wins.
+    """
     last = max((os.path.basename(path) for path in rivals), default="")
-    return usual if last < usual else f"{last}_wt-{topic}.conf"
+    in_use = [name for name in host.listing(directory) if is_ours(f"/{name}", topic)]
+    names = [*in_use, f"90-wt-{topic}.conf", f"{last}_wt-{topic}.conf"]
+    return f"{directory}/{next(name for name in names if name > last)}"

@@ -66,11 +66,13 @@ def at_boot(host: Host, key: str, apart_from: str) -> Assignment | None:
 def requirement(host: Host, id: str, topic: str, values: Mapping[str, str]) -> Requirement:
     """These values, now and after a reboot."""
     others = {key: at_boot(host, key, apart_from=topic) for key in values}
-    rivals = [other for key, other in others.items() if other and other.value != values[key]]
-    name = dropins.winning_name(topic, (rival.path for rival in rivals))
+    rivals = [
+        other for key, other in others.items() if other and other.key == key and other.value != values[key]
+    ]
+    path = dropins.winning_path(host, "/etc/sysctl.d", topic, (rival.path for rival in rivals))
     lines = [f"{key} = {value}" for key, value in values.items()]
     text = "\n".join(["# Written by wt, which undoes any edit at the next provision.", *lines, ""])
-    file = File.containing(host, f"/etc/sysctl.d/{name}", text)
+    file = File.containing(host, path, text)
     conflict = "; ".join(map(str, rivals))
     masked = os.path.realpath(host.path(_SERVICE)) == os.devnull
     return Requirement(
