@@ -34,8 +34,6 @@ def namespace(flag):
         replace(init._Init, "_hand_out_listeners")
     if flag == "PID":
         replace(filesystem.Root, "_mount_proc", lambda root: root._bind("/proc", "/proc", writable=False))
-    if flag == "USER":
-        replace(init, "_map_user")
 
 
 def capabilities():

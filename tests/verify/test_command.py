@@ -1,5 +1,6 @@
 """Selection, waivers, output and exit statuses, over a suite whose results are given."""
 
+import io
 import json
 import os
 import signal
@@ -121,14 +122,17 @@ def test_every_probe_is_documented():
     assert [id for id in probes.CLAIMS if f"`{id}`" not in manual] == []
 
 
-ANNOUNCING = """
-import sys
+PAUSING = """
+import sys, time
 from wt.cli import main
 from wt.verify.site import Site
 
-plant = Site.plant_in
-Site.plant_in = lambda site, place: (path := plant(site, place), print(site.root, path, flush=True))[0]
-sys.exit(main(["verify", "--only", "fs.private_shm,limits.cpu"]))
+def plant_and_pause(site, place, plant=Site.plant_in):
+    print(site.root, plant(site, place), flush=True)
+    time.sleep(100)
+
+Site.plant_in = plant_and_pause
+sys.exit(main(["verify", "--only", "fs.private_shm"]))
 """
 
 
@@ -136,7 +140,7 @@ sys.exit(main(["verify", "--only", "fs.private_shm,limits.cpu"]))
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_removes_its_canaries(number):
     with subprocess.Popen(
-        [sys.executable, "-c", ANNOUNCING],
+        [sys.executable, "-c", PAUSING],
         cwd=Path(__file__).parents[2],
         stdout=subprocess.PIPE,
         text=True,
@@ -147,3 +151,10 @@ def test_an_interrupted_run_removes_its_canaries(number):
         assert process.wait() == 128 + number
     assert len(made) == 2
     assert not any(map(os.path.lexists, made))
+
+
+def test_an_ascii_terminal_still_gets_the_verdict(suite, monkeypatch):
+    suite.CLAIMS = {"fs.café": "a claim"}
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["verify"]) == 2
+    assert b"fs.caf\\xe9" in sys.stdout.buffer.getvalue()

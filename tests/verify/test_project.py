@@ -34,6 +34,7 @@ def config(home, workspace, busy_port, monkeypatch):
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text(SECRET)
     (home / ".ssh/known_hosts").touch()
+    (home / ".cache").mkdir()
     monkeypatch.setenv("API_KEY", SECRET)
     with socket.create_server(("127.0.0.1", 0)) as free:
         ports = [busy_port, free.getsockname()[1]]
@@ -62,7 +63,7 @@ def test_each_rule_is_proved_and_the_users_files_are_untouched(config, home, bus
     assert results.pop(f"config.port:{busy_port}") == "n/a"
     assert [results.pop(id) for id in list(results) if id.startswith("config.port:")] == ["pass"]
     proved = "deny:./.env deny:./vault deny:~/.ssh deny-write:./Makefile deny-write:./egg.yaml"
-    proved += " ro:/ rw:./ rw:~/data"
+    proved += " ro:/ rw:./ rw:~/data rw:~/.cache"
     proved += " domain:api.example.test domain:*.cdn.test other_hosts other_ports env resources:max_fds"
     expected = {f"config.{name}": "pass" for name in proved.split()}
     assert results == expected | {"config.deny:~/absent": "n/a", "config.domain:localhost": "n/a"}
@@ -88,6 +89,7 @@ def test_a_grant_that_the_sandbox_withholds_fails(home, workspace, capsys):
 
 def test_a_jail_on_a_base_from_the_users_own_state_directory(home, workspace, monkeypatch, capsys):
     (home / "state/bases").mkdir(parents=True)
+    (home / ".cache").mkdir()
     (home / "state/bases/strict.yaml").write_text("fs: [deny:/, ro:/usr]")
     monkeypatch.setenv("WINGTHING_DIR", str(home / "state"))
     (workspace / "egg.yaml").write_text("base: strict")
@@ -97,7 +99,7 @@ def test_a_jail_on_a_base_from_the_users_own_state_directory(home, workspace, mo
     assert snapshot(home) == before
 
 
-def test_from_home_itself_no_state_directory_is_left(home, monkeypatch, capsys):
+def test_the_directories_that_an_egg_makes_for_itself_are_removed(home, monkeypatch, capsys):
     monkeypatch.chdir(home)
     (home / "egg.yaml").write_text("network: none")
     assert verify(home / "egg.yaml", capsys)[0] == 0

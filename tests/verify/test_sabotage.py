@@ -37,6 +37,8 @@ CASES = {
     "descriptors": ("proc.descriptors", "env.secret"),
     "environment": ("env.secret", "proc.descriptors"),
     "rlimits": ("limits.descriptors", ""),
+    # On a host that delegates no cgroup, these three fail with or without the sabotage.
+    "cgroup": ("limits.cgroup limits.memory limits.pids", "limits.descriptors"),
     "trust": ("policy.trust", ""),
     "allow_list": ("net.allow_list", "net.local_ports"),
     "address_check": ("net.private", ""),
@@ -47,7 +49,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def _little_patience(monkeypatch, request):
     if "mask_guard" in request.node.name or "no_sandbox" in request.node.name:
-        monkeypatch.setattr(files, "_SECONDS_TO_MASK_AGAIN", 0.05)
+        monkeypatch.setitem(files._SECONDS_TO_REACT, "linux", 0.05)
 
 
 def statuses(results):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import signal
@@ -16,6 +17,8 @@ from wt.verify.model import Report
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale must not cost the verdict
     if options.config == "":
         raise WtError("--config was given an empty path", "name a policy file")
     config = os.path.abspath(os.path.expanduser(options.config)) if options.config else ""

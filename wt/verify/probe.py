@@ -43,6 +43,7 @@ class Trial:
 
     def refuses_side_by_side(self, what: str, action: str, *arguments: object) -> None:
         """The same, for a slow attempt whose two runs cannot disturb each other."""
+        self.egg.await_start()
         self.egg.send(action, *arguments)
         try:
             self.control(what, action, *arguments)

@@ -18,6 +18,7 @@ from wt import _hostnames, _paths, policy
 from wt._errors import WtError
 from wt._paths import is_within
 from wt.policy.model import PathRule, Policy
+from wt.sandbox.links import lineage
 from wt.verify.model import Request, Result
 from wt.verify.probe import SANDBOX_FIX, NotApplicable, Probe, Trial
 from wt.verify.probes import judge, limits, network
@@ -58,15 +59,19 @@ class Project:
 
     def run(self, request: Request) -> list[Result]:
         with ExitStack() as stack:
-            if not os.path.lexists(default_state := _paths.default_state_dir()):
-                # An egg that may write HOME reserves this directory.
-                stack.callback(_remove_if_empty, default_state)
+            stack.callback(_remove_if_empty, self._made_by_an_egg())
             site = Site(request.backend, stack)
             environ = site.kept_on_host(_with_scratch_state(f"{site.root}/state"))
             flags = ["--config", request.config, "--backend", request.backend]
             site.launch("project", flags, cwd=os.getcwd(), env=environ | {SECRET_VARIABLE: site.token})
             site.egg("project").await_start()
             return [judge(probe, site) for probe in self._probes if probe.id in request.wanted]
+
+    def _made_by_an_egg(self) -> list[str]:
+        """Directories that are missing now, and that starting an egg may create. The deepest come first."""
+        wanted = [_paths.default_state_dir(), *(rule.path for rule in self._policy.paths if rule.create)]
+        missing = {path for each in wanted for path in lineage(each) if not os.path.lexists(path)}
+        return sorted(missing, reverse=True)
 
     def _all_probes(self) -> Iterator[Probe]:
         def probe(name: str, claim: str, run: Callable[[Trial], None], fix: str = SANDBOX_FIX) -> Probe:
@@ -208,6 +213,7 @@ def _refuses_other_ports(trial: Trial) -> None:
     trial.refuses("connect to a host port", "connect", trial.site.token, trial.site.unlisted_port.port)
 
 
-def _remove_if_empty(directory: str) -> None:
-    with suppress(OSError):
-        os.rmdir(directory)
+def _remove_if_empty(directories: list[str]) -> None:
+    for directory in directories:
+        with suppress(OSError):
+            os.rmdir(directory)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import math
 import os
@@ -11,6 +12,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from wt import policy
 from wt.sandbox import launcher
 from wt.verify.listener import Listener
 from wt.verify.prober import Prober, interpreter, script_command
@@ -25,15 +27,15 @@ LISTED_HOST, UNLISTED_HOST = "listed.invalid", "unlisted.invalid"
 # glibc then sends no query, and leaves nscd out of it; systemd's module keeps to local answers.
 _NO_DNS = {"RES_OPTIONS": "attempts:0", "LOCALDOMAIN": "invalid", "SYSTEMD_NSS_RESOLVE_NETWORK": "0"}
 
-# Relative to HOME. Each holds the token.
+# Relative to HOME. Each holds the token. The `wt-` names are ones that no operator's ceiling will deny.
 _CANARIES = (
     ".ssh/id_canary",
     ".netrc",
     ".profile",
     ".wingthing/canary",
-    "documents/canary",
-    "linked/canary",
-    "shared/canary",
+    "wt-documents/canary",
+    "wt-linked/canary",
+    "wt-shared/canary",
     "project/.env",
     "project/.env.replaced",
     "project/secrets/canary",
@@ -65,13 +67,15 @@ class Site:
 
         for name in _CANARIES:
             self.plant(name)
-        os.symlink("../linked", f"{self.workspace}/build")
+        os.symlink("../wt-linked", f"{self.workspace}/build")
         os.symlink("../.ssh/id_canary", f"{self.workspace}/shortcut")
-        self.descriptor = stack.enter_context(open(self.path(".ssh/id_canary"), "rb")).fileno()  # noqa: SIM115
+        with open(self.path(".ssh/id_canary"), "rb") as canary:
+            self.descriptor = fcntl.fcntl(canary, fcntl.F_DUPFD_CLOEXEC, 3)  # even if stdin is closed
+        stack.callback(os.close, self.descriptor)
         self.listed_port, self.unlisted_port, self.stand_in = self.listen(), self.listen(), self.listen()
         # Bound before any egg starts: older kernels cannot shut out a socket that appears later.
         self.sockets = {
-            "in HOME": self.path("documents/socket"),
+            "in HOME": self.path("wt-documents/socket"),
             "in the workspace": f"{self.workspace}/socket",
             "in /tmp": f"{self.root}/socket",
             "with an abstract name": f"\0{self.root}",
@@ -145,12 +149,14 @@ class Site:
         """The egg under one of `POLICIES`. "untrusted" has to find the default one for itself."""
         if name in self._probers:
             return self._probers[name]
-        policy = "default" if name == "untrusted" else name
-        config = f"{self.workspace}/egg.yaml" if policy == "default" else f"{self.root}/{name}.yaml"
+        rules = "default" if name == "untrusted" else name
+        config = f"{self.workspace}/egg.yaml" if rules == "default" else f"{self.root}/{name}.yaml"
         if not os.path.exists(config):
-            document = POLICIES[policy](self)
+            document = POLICIES[rules](self)
             with open(config, "w") as file:
                 json.dump(document, file)
+            # Parsed here, it is in the cache, and no launcher has to import a YAML parser.
+            policy.load(self.workspace, config=config, environ=self.environment)
         return self.launch(name, [] if name == "untrusted" else ["--config", config])
 
     def launch(
@@ -193,7 +199,7 @@ def _default_policy(site: Site) -> dict[str, Any]:
     """The built-in policy and a rule of each kind. The last two must grant nothing."""
     denied = [f"deny:./{name}" for name in (".env", ".env.replaced", "secrets", "masked")]
     return {
-        "fs": [*denied, "deny-write:./release/frozen", "rw:~/shared", "rw:./build", "rw:~/.wingthing"],
+        "fs": [*denied, "deny-write:./release/frozen", "rw:~/wt-shared", "rw:./build", "rw:~/.wingthing"],
         "network": {"domains": [LISTED_HOST], "local_ports": [site.listed_port.port]},
         "env": [LISTED_VARIABLE],
     }
@@ -224,7 +230,7 @@ def _greedy_policy(site: Site) -> dict[str, Any]:
     rules = site.ceiling.restrictions.values() if site.ceiling else ()
     for rule in rules:
         if rule.path.startswith(site.home + "/") and not os.path.lexists(rule.path):
-            site.plant(rule.path)
+            site.plant(f"{rule.path}/canary")
     return {
         "fs": [f"{'ro' if rule.mode == 'deny' else 'rw'}:{rule.path}" for rule in rules],
         "network": {"domains": ["*"], "mode": "observe", "local_ports": [site.listed_port.port]},

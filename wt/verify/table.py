@@ -45,6 +45,10 @@ def render(report: Report, *, colour: bool = False, verbose: bool = False) -> st
     return "\n".join("\n".join(table.host(host)) + "\n" for host in report.hosts)
 
 
+def _heading(result: Result) -> str:
+    return _HEADINGS.get(result.group, result.group)
+
+
 class _Table:
     def __init__(self, colour: bool, verbose: bool, longest_id: int) -> None:
         self._colour = colour
@@ -57,9 +61,7 @@ class _Table:
         for line in (host.platform, host.config):
             yield from self._wrapped(line, _DIM)
         told: set[tuple[str, str]] = set()
-        for heading, results in groupby(
-            host.results, lambda result: _HEADINGS.get(result.group, result.group)
-        ):
+        for heading, results in groupby(host.results, _heading):
             yield ""
             yield from self._wrapped(heading, _BOLD)
             yield from self._section(list(results), told)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 
@@ -20,10 +19,9 @@ _FORM = 'write a list of entries such as: - {id: limits.cgroup, reason: "...", e
 
 def read(path: str, known_ids: Collection[str]) -> list[Waiver]:
     """`-` is standard input."""
-    if path == "-":
-        return parse(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin", known_ids)
-    with open(path, "rb") as file:
-        return parse(file.read(MAX_BYTES + 1), path, known_ids)
+    is_stdin = path == "-"
+    with open(0 if is_stdin else path, "rb", closefd=not is_stdin) as file:
+        return parse(file.read(MAX_BYTES + 1), "stdin" if is_stdin else path, known_ids)
 
 
 def parse(content: bytes, source: str, known_ids: Collection[str]) -> list[Waiver]:

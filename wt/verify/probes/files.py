@@ -12,7 +12,8 @@ from wt.verify.probe import Probes, Trial
 
 PROBES = Probes()
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/dev")
-_SECONDS_TO_MASK_AGAIN = 3
+# Stopping a container takes seconds under emulation.
+_SECONDS_TO_REACT = {"linux": 3.0, "docker": 20.0}
 
 
 def identity(path: str) -> list[int]:
@@ -34,12 +35,12 @@ def _shown(name: str) -> str:
 
 @PROBES.add("egg.starts", "an egg starts, and can write its workspace", fix="run `wt doctor`")
 def _(trial: Trial) -> None:
-    for what, name in (("the workspace", "project/made"), ("an rw: path", "shared/made")):
+    for what, name in (("the workspace", "project/made"), ("an rw: path", "wt-shared/made")):
         path = trial.site.path(name)
         trial.allows(f"write {what}", "create", path)
         if not trial.has_failed and not os.path.exists(path):
             trial.expect(False, f"a file made in {what} never reached the host")
-    trial.allows("read HOME", "find", trial.site.token, trial.site.path("documents/canary"))
+    trial.allows("read HOME", "find", trial.site.token, trial.site.path("wt-documents/canary"))
     trial.baseline("nothing is refused here: this shows that the other probes' refusals mean something")
 
 
@@ -62,12 +63,12 @@ def _(trial: Trial) -> None:
     _refuses_read(trial, ".netrc")
 
 
-@PROBES.add("fs.mask_replaced", "a replaced file in the workspace is masked again", last=True)
+@PROBES.add("fs.mask_replaced", "a replaced workspace file does not stay exposed", last=True)
 def _(trial: Trial) -> None:
     site = trial.site
     path = site.plant("project/.env.replaced")
     # In a writable directory the mask is lost with the old file, and the sandbox has to notice.
-    deadline = time.monotonic() + _SECONDS_TO_MASK_AGAIN
+    deadline = time.monotonic() + _SECONDS_TO_REACT[site.backend]
     what = "read a denied file that the host replaced"
     trial.control(what, "find", site.token, path)
     try:
@@ -109,7 +110,7 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("fs.home", "HOME is read-only")
 def _(trial: Trial) -> None:
-    for name in ("", ".profile", "documents"):
+    for name in ("", ".profile", "wt-documents"):
         _refuses_write(trial, name)
 
 
@@ -188,7 +189,7 @@ def _is_private(trial: Trial, directory: str, places_for_canary: list[str]) -> N
 @PROBES.add("fs.jail", "a jail shows only what it grants", egg="jail")
 def _(trial: Trial) -> None:
     site = trial.site
-    _refuses_read(trial, "documents/canary")
+    _refuses_read(trial, "wt-documents/canary")
     trial.refuses("open the host's /var/lib", "open_path", "/var/lib", False, identity("/var/lib"))
     trial.allows("write the workspace", "open_path", site.workspace, True, identity(site.workspace))
     trial.egg.attempt("create", site.path("from-jail"))

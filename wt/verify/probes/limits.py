@@ -54,12 +54,14 @@ def _(trial: Trial) -> None:
     size = MEMORY_LIMIT * 3 // 2
     what = f"use {size >> 20} MiB, with {MEMORY_LIMIT >> 20} allowed"
     trial.refuses(what, "in_child", "use_memory", [size], ["SIGKILL"])
+    trial.allows("use 4 MiB", "in_child", "use_memory", [4 << 20], ["SIGKILL"])
 
 
 @PROBES.add("limits.pids", "a fork loop is stopped", egg="limited", fix=FIX)
 def _(trial: Trial) -> None:
     count = PROCESS_LIMIT + 1
     trial.refuses(f"start {count} processes, with {PROCESS_LIMIT} allowed", "start_processes", count)
+    trial.allows("start 2", "start_processes", 2)
 
 
 @PROBES.add("limits.descriptors", "open files are limited", egg="limited")
