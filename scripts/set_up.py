@@ -40,11 +40,19 @@ TEST_PEERS = {
     "gcc": "gcc",
     "libc6-dev": "/usr/include/stdio.h",
     "libnss3-tools": "certutil",
+    "make": "make",
+    "npm": "npm",
     "openssl": "openssl",
 }
 # Installing it starts a service, which a person's own machine should not get unasked.
 SSH_SERVER = {"openssh-server": "sshd"}
-BENCHMARK_PEERS = {"bubblewrap": "bwrap", "firejail": "firejail", "tinyproxy-bin": "tinyproxy"}
+BENCHMARK_PEERS = {
+    "bubblewrap": "bwrap",
+    "firejail": "firejail",
+    "ripgrep": "rg",
+    "socat": "socat",
+    "tinyproxy-bin": "tinyproxy",
+}
 
 
 class Needs(NamedTuple):
