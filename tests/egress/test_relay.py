@@ -153,18 +153,19 @@ def test_a_server_that_never_reads_is_given_up_and_named(rig, monkeypatch):
         read_all(server)
 
 
-def test_the_end_of_the_egg_does_not_wait_for_a_dial(rig):
-    dialling, released = threading.Event(), threading.Event()
+@pytest.mark.parametrize("step", ["resolve", "dial"])
+def test_the_end_of_the_egg_does_not_wait_for_a_tunnel_to_open(rig, step):
+    waiting, released = threading.Event(), threading.Event()
 
-    def dial(*_):
-        dialling.set()
+    def hang(*_):
+        waiting.set()
         released.wait(30)
         raise TimeoutError
 
-    rig.network.dial = dial
+    setattr(rig.network, step, hang)
     rig.start("allowed.test")
     rig.connect("allowed.test:443")
-    assert dialling.wait(30)
+    assert waiting.wait(30)
     began = time.monotonic()
     rig.gateway.close()
     released.set()

@@ -7,6 +7,7 @@ several spellings of loopback global.
 from __future__ import annotations
 
 from enum import Enum
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Network, ip_address, ip_network
 
 
@@ -53,6 +54,7 @@ _TABLE = [
 _IPV4_CARRIERS = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 
 
+@lru_cache
 def unwrapped(address: str) -> str:
     """The address that a connection to this one ends at."""
     parsed = ip_address(address)
@@ -61,6 +63,7 @@ def unwrapped(address: str) -> str:
     return address
 
 
+@lru_cache
 def scope_of(address: str) -> Scope:
     parsed = ip_address(unwrapped(address))
     return next(scope for block, scope in _TABLE if parsed in block)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import queue
 import select
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +15,8 @@ from contextlib import contextmanager, suppress
 from wt.egress import relay
 
 MAX_CONNECTIONS = 256
+# Connections come in bursts, and starting a thread costs more than judging a request.
+_SPARE_THREAD_SECONDS = 1.0
 
 Handler = Callable[[socket.socket], None]
 
@@ -26,6 +30,8 @@ class Connections:
         self._open = 0
         self._not_awaited = 0
         self._closed = False
+        self._accepted: queue.SimpleQueue[tuple[socket.socket, Handler]] = queue.SimpleQueue()
+        self._threads = 0
 
     def listen(self, listener_fd: int, serve: Handler, turn_away: Handler) -> None:
         listener = socket.socket(fileno=listener_fd)
@@ -84,18 +90,34 @@ class Connections:
         with self._changed:
             if self._open >= MAX_CONNECTIONS:
                 return False
-            try:
-                threading.Thread(target=self._serve, args=(client, serve), daemon=True).start()
-            except RuntimeError:
-                return False
+            if self._open == self._threads:
+                try:
+                    threading.Thread(target=self._work, daemon=True).start()
+                except RuntimeError:
+                    return False
+                self._threads += 1
             self._open += 1
+        self._accepted.put((client, serve))
         return True
 
-    def _serve(self, client: socket.socket, serve: Handler) -> None:
-        try:
-            with client, suppress(OSError):
-                serve(client)
-        finally:
+    def _work(self) -> None:
+        while job := self._next_job():
+            client, serve = job
+            try:
+                with client, suppress(OSError):
+                    serve(client)
+            except Exception:
+                sys.excepthook(*sys.exc_info())  # a bug, which must cost one connection and no more
             with self._changed:
                 self._open -= 1
                 self._changed.notify_all()
+
+    def _next_job(self) -> tuple[socket.socket, Handler] | None:
+        """None when this thread is not needed. There is always one for each open connection."""
+        while True:
+            with suppress(queue.Empty):
+                return self._accepted.get(timeout=_SPARE_THREAD_SECONDS)
+            with self._changed:
+                if self._threads > self._open:
+                    self._threads -= 1
+                    return None

@@ -32,7 +32,7 @@ class Proxy:
     ) -> None:
         self._rules = rules
         self._network = network
-        self._environ = environ
+        self._environ = dict(environ)
         self._report = report
         self._connections = connections
 
@@ -62,10 +62,10 @@ class Proxy:
         self, client: socket.socket, request: Request, early: bytes, cleanup: ExitStack
     ) -> tuple[Flow, Flow]:
         try:
-            addresses, upstream = self._route(request)
             # Until it is told that its tunnel is open, a client has sent nothing that could be lost.
             expendable = request.method == "CONNECT" and not early
             with self._connections.not_awaited() if expendable else nullcontext():
+                addresses, upstream = self._route(request)
                 if upstream:
                     server = cleanup.enter_context(upstream.dial(self._network))
                 else:
