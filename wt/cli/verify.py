@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import signal
@@ -16,6 +17,8 @@ from wt.verify.model import Report
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale must not cost the verdict
     if options.config == "":
         raise WtError("--config was given an empty path", "name a policy file")
     config = os.path.abspath(os.path.expanduser(options.config)) if options.config else ""
@@ -31,6 +34,10 @@ def main(argv: list[str]) -> int:
 
         waivers = read(options.waivers, runner.known_ids(suites))
     if options.output is not None:
+        if os.path.realpath(options.output) in map(os.path.realpath, filter(None, (config, options.waivers))):
+            raise WtError(
+                f"--output would replace {options.output}, which is to be read", "name another file"
+            )
         # Emptied first, so that a run that is cut short cannot leave an earlier verdict in place.
         _write(options.output, "")
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
+from .apparmor import AppArmor
+from .cgroups import Cgroups
 from .control import Control
+from .docker_engine import DockerEngine
 from .io_uring import IoUring
+from .local_ca import LocalCa
+from .runtime import Runtime
+from .sandbox_image import SandboxImage
 
-CONTROLS: tuple[Control, ...] = (IoUring(),)
+CONTROLS: tuple[Control, ...] = (
+    Runtime(),
+    AppArmor(),
+    Cgroups(),
+    IoUring(),
+    DockerEngine(),
+    SandboxImage(),
+    LocalCa(),
+)
