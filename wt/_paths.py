@@ -24,6 +24,11 @@ def state_dir(environ: Mapping[str, str] = os.environ) -> str:
     return os.path.abspath(environ.get("WINGTHING_DIR") or default_state_dir(environ))
 
 
+def runtime_dir() -> str:
+    """Holds the wing's socket when the state directory's path is too long for one. No egg sees it either."""
+    return f"/tmp/wt-{os.geteuid()}"
+
+
 def collection_dir() -> str:
     """The root of the wt.fleet collection: inside a wheel's ansible_collections, or the checkout."""
     parent = os.path.dirname(PACKAGE_DIR)

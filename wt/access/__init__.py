@@ -1,0 +1,1 @@
+"""Private. Who may do what, and the record of it."""

@@ -1,0 +1,1 @@
+"""Private. The daemon that starts sessions and serves the tools."""
