@@ -18,7 +18,15 @@ _COMMANDS = {
     "egg explain": ("egg_explain", 1, "show the effective policy, and where each rule comes from"),
     "egg trust": ("egg_trust", 1, "accept this directory's egg.yaml"),
     "egg suggest": ("egg_suggest", 1, "print the policy that would have allowed a run"),
+    "egg list": ("egg_list", 1, "list the running sessions"),
+    "egg stop": ("egg_stop", 1, "end a session"),
+    "egg AGENT": ("egg_agent", 1, "start an agent, such as claude or codex, on a durable terminal"),
+    "terminal": ("terminal", 1, "start a shell or a command on a durable terminal"),
     "attach": ("attach", 1, "connect this terminal to a running session"),
+    "session": ("session", 1, "list, read, type into, wait for, rename and end sessions"),
+    "wing": ("wing", 1, "start, stop and configure the daemon that serves MCP clients"),
+    "mcp": ("mcp", 1, "offer the wing's tools to an MCP client"),
+    "approve": ("approve", 1, "answer the calls that wait for your confirmation"),
     "doctor": ("doctor", 2, "find out whether eggs can run on this host"),
     "verify": ("verify", 2, "attempt what the sandbox must refuse, and report"),
     "image": ("image", 1, "build and list the Docker backend's image"),
@@ -26,16 +34,21 @@ _COMMANDS = {
     "fleet": ("fleet", 2, "provision the hosts of an Ansible inventory"),
     "lab": ("lab", 1, "run throwaway local VMs"),
 }
+_ALIASES = {"sandbox": "egg", "new": "terminal", "daemon": "wing", "start": "wing start", "stop": "wing stop"}
 
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    if words[:1] == ["sandbox"]:
-        words = ["egg", *words[1:]]
+    if words and words[0] in _ALIASES:
+        words = [*_ALIASES[words[0]].split(), *words[1:]]
     for name, (module, failure_status, _summary) in _COMMANDS.items():
         length = name.count(" ") + 1
         if words[:length] == name.split():
             return _run(module, words[length:], failure_status)
+    from wt.policy.profiles import PROFILES
+
+    if words[:1] == ["egg"] and not PROFILES.keys().isdisjoint(words[1:]):
+        return _run("egg_agent", words[1:], 1)
     return _answer_without_command(words)
 
 

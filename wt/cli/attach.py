@@ -43,6 +43,8 @@ def main(argv: list[str]) -> int:
             json.dumps(listing) if options.json else "\n".join(map(_line, running)) or "no session is running"
         )
         return 0
+    if options.read_only and terminal.meta.get("spectate") == "no":
+        raise WtError(f"session {terminal.id} started under `spectate: false`", "attach without --read-only")
     return attach.attach(terminal, read_only=options.read_only, takeover=options.takeover)
 
 

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _COMMON_FLAGS = {"--config": "config", "--agent": "agent", "--error-fd": "error_fd"}
+# What the wing adds.
+_COMMON_FLAGS |= {
+    "--session": "session",
+    "--checked-cwd": "checked_cwd",
+    "--default-config": "default_config",
+}
 _is_launcher = False
 
 
@@ -56,10 +62,14 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
         workspace = os.path.realpath(options.pop("host_workdir", "."), strict=True)
     except FileNotFoundError:
         raise WtError("the working directory does not exist", "start from one that does") from None
-    loaded = policy.load(workspace, prompt=error_fd < 0, **options)
+    if options.pop("checked_cwd", workspace) != workspace:
+        raise WtError("the working directory was replaced by a link after the wing had checked it")
+    session_id = options.pop("session", "")
+    # Whoever types into a session may be a program, whose yes must not become the user's trust.
+    loaded = policy.load(workspace, prompt=error_fd < 0 and not session_id, **options)
     gc.freeze()
     gc.enable()
-    return dispatch.run(loaded, command)
+    return dispatch.run(loaded, command, session_id)
 
 
 def _open_closed_streams() -> None:

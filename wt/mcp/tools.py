@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wt._errors import WtError
+from wt.access.grants import OPERATOR
 from wt.policy.profiles import PROFILES
 
 Schema = dict[str, Any]
@@ -44,7 +45,9 @@ class Tool:
         if not isinstance(arguments, dict):
             raise WtError("the arguments must be an object")
         for name in arguments.keys() - known.keys():
-            raise WtError(f"there is no argument {name[:64]!r}", f"this tool takes {', '.join(known) or 'none'}")
+            raise WtError(
+                f"there is no argument {name[:64]!r}", f"this tool takes {', '.join(known) or 'none'}"
+            )
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in self.required.keys() - given.keys():
             raise WtError(f"the argument {name} is required")
@@ -115,7 +118,7 @@ TOOLS = {
     "terminal_read": Tool("terminal.read", "Read a session's screen and scrollback as plain text.", _SESSION),
     "terminal_wait": Tool(
         "terminal.read",
-        "Wait until a session shows some text or, without `contains`, falls silent. Ends if the session does.",
+        "Wait until a session shows a text or, without `contains`, falls silent. Its end ends the wait.",
         _SESSION,
         {
             "contains": _text("Text to find on the screen or in the scrollback.", 0),
@@ -184,4 +187,23 @@ TOOLS = {
     ),
     "agent_list": Tool("agent.read", "List your runs."),
     "agent_stop": Tool("agent.stop", "End a run, and any follow-up that waits for it.", _RUN),
+}
+
+# The command line's own. No client is offered them, and no grant allows them.
+_APPROVAL = {"id": _text("A waiting call.")}
+OPERATOR_TOOLS = {
+    "session_start": Tool(
+        OPERATOR,
+        "Start a session in the caller's directory and environment.",
+        {
+            "command": _words("A command, or the agent's arguments.", 0, 65536),
+            "environment": _words("NAME=value", 0, 65536),
+            "cols": _number("The terminal's width.", 80, 1, 65535, "integer"),
+            "rows": _number("Its height.", 24, 1, 65535, "integer"),
+        },
+        _AGENT | {key: _text(f"--{key}") for key in ("name", "config", "backend", "resume")},
+    ),
+    "approval_list": Tool(OPERATOR, "The ids of the calls that wait."),
+    "approval_show": Tool(OPERATOR, "What one would do.", _APPROVAL),
+    "approval_answer": Tool(OPERATOR, "Approve or deny it.", _APPROVAL | {"approve": _switch("Yes.")}),
 }

@@ -20,7 +20,7 @@ MAX_FILES = 64
 class Chain:
     """One policy file, resolved. With no path, the built-in defaults."""
 
-    def __init__(self, path: str, places: Places, cache: Cache) -> None:
+    def __init__(self, path: str, places: Places, cache: Cache, *, quote: bool = True) -> None:
         self.path = path
         # The exact bytes that were parsed, by path. Trust is bound to these.
         self.contents: dict[str, bytes] = {}
@@ -28,7 +28,8 @@ class Chain:
         # Masks can reach a file by many routes, so each is resolved once: (layer, bases beneath it).
         self._resolved: dict[str, tuple[Layer, int]] = {}
         # A link may lead to a secret, which an error must not quote.
-        self.layer = self._resolve((path,), not os.path.islink(path))[0] if path else layers.defaults(places)
+        quote = quote and not os.path.islink(path)
+        self.layer = self._resolve((path,), quote)[0] if path else layers.defaults(places)
 
     def _resolve(self, route: tuple[str, ...], quote: bool) -> tuple[Layer, int]:
         path = route[-1]

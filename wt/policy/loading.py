@@ -27,6 +27,8 @@ def load(
     workspace: StrPath,
     *,
     config: StrPath | None = None,
+    default_config: str | None = None,
+    project_config: str | None = None,
     agent: str | None = None,
     environ: Mapping[str, str] = os.environ,
     backend: str | None = None,
@@ -47,6 +49,7 @@ def load(
 
     A project's file that needs trust is put to the user, if `prompt` is set and there is a terminal.
     `preview` returns it instead, marked `untrusted`; such a policy is for reading, never for running.
+    `default_config` stands for the user's own policy, and `project_config` for the workspace's egg.yaml.
     The keywords from `image` on replace the keys of `docker:`, and select that backend.
     """
     options = {"image": image, "work_dir": work_dir, "tmpfs_size": tmpfs_size, "socket": socket}
@@ -66,8 +69,8 @@ def load(
         policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
-        own = named or _own_policy(places, cache)
-        chosen = own if named else _project_policy(places, cache) or own
+        own = named or _own_policy(places, cache, default_config)
+        chosen = own if named else _project_policy(places, cache, project_config) or own
         untrusted = () if chosen is own else _check_trust(chosen, own, places, in_docker, prompt, preview)
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
@@ -108,12 +111,15 @@ def trust_project(places: Places) -> tuple[list[str], list[str]]:
     return list(project.contents), list(dict.fromkeys(reasons))
 
 
-def _own_policy(places: Places, cache: Cache) -> Chain:
+def _own_policy(places: Places, cache: Cache, path: str | None = None) -> Chain:
     candidates = (os.path.join(state, "egg.yaml") for state in places.state_dirs)
-    return Chain(next(filter(files.exists, candidates), ""), places, cache)
+    return Chain(path or next(filter(files.exists, candidates), ""), places, cache)
 
 
-def _project_policy(places: Places, cache: Cache) -> Chain | None:
+def _project_policy(places: Places, cache: Cache, path: str | None = None) -> Chain | None:
+    if path:
+        # Whoever named it may not be allowed to read it.
+        return Chain(path, places, cache, quote=False)
     path = os.path.join(places.workspace, "egg.yaml")
     return Chain(path, places, cache) if files.exists(path) else None
 

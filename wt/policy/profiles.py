@@ -24,6 +24,13 @@ class Profile(Record):
     provider: bool = True
     # Its server on the host, forwarded once the policy mentions the host's loopback.
     local_port: int = 0
+    # The option that chooses a model. With none, the model is the last word of `command`.
+    model_option: str = "--model"
+
+    def with_model(self, model: str) -> tuple[str, ...]:
+        if not model:
+            return self.command
+        return (*self.command, self.model_option, model) if self.model_option else (*self.command[:-1], model)
 
 
 _LOOPBACK = ("localhost", "127.0.0.1")
@@ -93,6 +100,7 @@ PROFILES = {
         directories=(".ollama",),
         provider=False,
         local_port=11434,
+        model_option="",
     ),
     "opencode": Profile(
         command=("opencode",),

@@ -74,6 +74,10 @@ def port(node: Node) -> int:
 
 def duration(node: Node) -> int:
     """Go's syntax, in whole seconds. It rounds up, so that a short limit does not become none."""
+    return _bounded(node, exact_duration(node), 1 << 32)
+
+
+def exact_duration(node: Node) -> Fraction:
     text = node.text()
     if text != "0" and not re.fullmatch(f"(?:{_DURATION_PART}){{1,7}}", text):
         guess = re.sub(r"([hms])[a-z]+", r"\1", text.lower().replace(" ", ""))
@@ -82,7 +86,7 @@ def duration(node: Node) -> int:
         raise Invalid(node, "is not a duration with a unit", "write one such as 300s, 5m or 1h30m", nearest)
     parts = re.findall(_DURATION_PART, text)
     nanoseconds = sum(Fraction(number) * _NANOSECONDS[unit] for number, unit in parts)
-    return _bounded(node, Fraction(nanoseconds, 10**9), 1 << 32)
+    return Fraction(nanoseconds, 10**9)
 
 
 def size(node: Node) -> int:

@@ -67,10 +67,10 @@ def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, pla
     # A rule that names a socket makes it reachable, which a rule for its directory does not.
     if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):
         return True
-    return mode == "rw" and (_mode(cover) != "rw" or _lifts_a_guard(path, covered_from, places.home))
+    return mode == "rw" and (_mode(cover) != "rw" or lifts_a_guard(path, covered_from, places.home))
 
 
-def _lifts_a_guard(path: str, covered_from: str, home: str) -> bool:
+def lifts_a_guard(path: str, covered_from: str, home: str) -> bool:
     """Git's hooks and config, and HOME's dotfiles, stay read-only in a wider grant unless they are named."""
     for ancestor in layers.lineage(path):
         if ancestor == covered_from:

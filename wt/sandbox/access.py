@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from wt._errors import EnforcementError
-from wt._paths import is_within
+from wt._paths import is_within, runtime_dir
 from wt.sandbox import git
 from wt.sandbox.links import Resolved, lineage, resolve
 
@@ -53,6 +53,7 @@ class AccessMap:
         for rule in policy.paths:
             if rule.mode not in ("ro", "rw"):
                 self._restrict(rule)
+        self._hide_runtime_directory()
         self._protect_repositories()
         self._protect_dotfiles()
         self._show_executable(executable)
@@ -143,6 +144,15 @@ class AccessMap:
         path = self._follow(path)
         if self.at(path) == "rw" and path not in self.named:
             self.grants[path] = "ro"
+
+    def _hide_runtime_directory(self) -> None:
+        """A rule that brings in the host's /tmp must not bring a wing's socket, now or once one starts."""
+        path = resolve(runtime_dir()).path
+        names = [path, *self._table.names_for(path)]
+        if any(map(self.shows, names)) or any(is_within(named, path) for named in self.named):
+            if not os.path.lexists(path):
+                os.makedirs(path, 0o700, exist_ok=True)
+            self.denied.update(names)
 
     def _protect_repositories(self) -> None:
         workspace = self._policy.workspace

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from wt.policy.model import Policy
 
 
-def run(policy: Policy, command: list[str]) -> int:
+def run(policy: Policy, command: list[str], session_id: str = "") -> int:
     for warning in policy.warnings:
         tell(f"warning: {warning}")
     if policy.unsandboxed:
         return _run_unsandboxed(policy, command)
-    session = Session(policy)
+    session = Session(policy, session_id)
     try:
         if policy.backend == "docker":
             from wt.sandbox import docker

@@ -18,11 +18,11 @@ _PROXY_PORT = 61080
 
 
 class Session:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, session_id: str = "") -> None:
         self._policy = policy
         self._gateway: Gateway | None = None
         self._local_ports = [rule.port for rule in policy.network.local_ports]
-        self.id = os.urandom(4).hex()
+        self.id = session_id or os.urandom(4).hex()
         self.proxy_port = _PROXY_PORT
         while self.proxy_port in self._local_ports:
             self.proxy_port += 1

@@ -1,0 +1,90 @@
+"""mcp-audit.log: one line of JSON for each call. It holds a digest of the arguments, and never them."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import stat
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from wt._errors import WtError
+
+NAME = "mcp-audit.log"
+LARGEST_FILE = 16 << 20
+EARLIER_FILES = 5
+
+
+@dataclass
+class Entry:
+    principal: str
+    actor: str
+    tool: str
+    argument_sha256: str
+    isolation: str
+    target: str = ""
+    # For a call that had to be confirmed: approved, denied or unanswered.
+    approval: str = ""
+
+
+def digest(arguments: object) -> str:
+    compact = json.dumps(arguments, separators=(",", ":"), ensure_ascii=False)
+    return hashlib.sha256(compact.encode(errors="backslashreplace")).hexdigest()
+
+
+def append(state_dir: str, entry: Entry, *, allowed: bool) -> None:
+    """Returns once the record is on disk, or raises WtError."""
+    path = os.path.join(state_dir, NAME)
+    try:
+        with ExitStack() as opened:
+            # The directory is what is locked, since the log is renamed. `wt terminal` writes here too.
+            opened.callback(os.close, directory := os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY))
+            fcntl.flock(directory, fcntl.LOCK_EX)
+            _rotate(path)
+            flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+            opened.callback(os.close, log := os.open(path, flags, 0o600))
+            _write(log, _line(entry, allowed))
+            fcntl.flock(directory, fcntl.LOCK_UN)
+            os.fdatasync(log)
+    except OSError as error:
+        cause = f"the call is refused, because the audit log cannot be written: {error.strerror}"
+        raise WtError(cause, f"check {path}, and the space on its disk") from error
+
+
+def _line(entry: Entry, allowed: bool) -> bytes:
+    record = {
+        "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        **{key: value for key, value in asdict(entry).items() if value},
+        "decision": "allowed" if allowed else "error",
+        "format": 1,
+    }
+    return json.dumps(record).encode() + b"\n"
+
+
+def _write(log: int, line: bytes) -> None:
+    status = os.fstat(log)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "it is not a regular file")
+    if status.st_mode & 0o077:
+        os.fchmod(log, 0o600)
+    if status.st_size and os.pread(log, 1, status.st_size - 1) != b"\n":
+        line = b"\n" + line  # a power cut tore the last record, which must not take this one with it
+    try:
+        while line:
+            line = line[os.write(log, line) :]
+    except OSError:
+        os.ftruncate(log, status.st_size)
+        raise
+
+
+def _rotate(path: str) -> None:
+    if not os.path.isfile(path) or os.path.getsize(path) < LARGEST_FILE:
+        return
+    names = [path, *(f"{path}.{number}" for number in range(1, EARLIER_FILES + 1))]
+    for newer, older in reversed(list(pairwise(names))):
+        if os.path.exists(newer):
+            os.replace(newer, older)

@@ -1,0 +1,59 @@
+"""Which directories a client may work in. An egg writes its workspace, so the choice of one is a grant."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from wt._paths import is_within
+from wt.policy.widening import lifts_a_guard
+
+_SYSTEM = (
+    *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/snap"),
+    *("/sys", "/usr", "/var"),
+)
+_SHARED_TEMPORARY = ("/tmp", "/var/tmp")
+
+
+def objection(directory: str, paths: Sequence[str], home: str) -> str:
+    """Why not, or "". `directory` has no links in it."""
+    roots = [root for root in map(os.path.realpath, _unplanted(paths)) if is_within(directory, root)]
+    if paths and not roots:
+        return "it is outside the wing's `paths`"
+    if lifts_a_guard(directory, max(roots, key=len, default="/"), home):
+        return "what is written in a repository's own files, or a dot-directory of HOME, runs on the host"
+    return "" if roots else _too_wide(directory, home)
+
+
+def _unplanted(paths: Sequence[str]) -> list[str]:
+    """An egg in one root could turn a root beneath it into a link to anywhere."""
+
+    def passes_through(path: str, other: str) -> bool:
+        root = os.path.realpath(other)
+        while path != "/":
+            path = os.path.dirname(path)
+            if is_within(os.path.realpath(path), root):
+                return True
+        return False
+
+    return [
+        path
+        for path in paths
+        if os.path.realpath(path) == path
+        or not any(passes_through(path, other) for other in paths if other != path)
+    ]
+
+
+def _too_wide(directory: str, home: str) -> str:
+    """With no `paths`, the operator has trusted projects, and not the places that the host runs code from."""
+    if is_within(home, directory) or directory in _SHARED_TEMPORARY:
+        return "it holds far more than a project"
+    if is_within(directory, f"{home}/bin") or directory in map(os.path.realpath, os.get_exec_path()):
+        return "it holds the host's programs"
+    if is_within(directory, home):
+        return ""
+    if any(is_within(directory, root) for root in _SYSTEM) and not is_within(directory, "/var/tmp"):
+        return "it belongs to the system"
+    if os.path.exists(directory) and os.stat(directory).st_uid != os.geteuid():
+        return "it belongs to another user"
+    return ""

@@ -1,0 +1,146 @@
+"""wt wing start | stop | status | config"""
+
+import argparse
+import json
+import os
+from contextlib import closing
+from typing import Any
+
+from wt._errors import WtError
+from wt._paths import state_dir
+from wt._text import printable, tell
+from wt.mcp import control
+from wt.terminal import files, store
+from wt.wing import process
+
+_RELAY_FLAGS = ("roost", "org", "allow", "local")
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="wt wing", description="The daemon that serves MCP clients.")
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    start = actions.add_parser("start", help="start this state directory's wing", allow_abbrev=False)
+    start.set_defaults(run=_start)
+    start.add_argument("--local-only", action="store_true", help="no account and no network; required")
+    start.add_argument("--foreground", action="store_true", help="stay, and log to stderr")
+    start.add_argument("--paths", metavar="DIR,...", help="where clients may work")
+    start.add_argument("--labels", metavar="LABEL,...", help="shown to clients")
+    start.add_argument("--egg-config", metavar="FILE", help="the policy for a directory with no egg.yaml")
+    start.add_argument("--audit", action="store_true", help="record every session's output")
+    start.add_argument("--debug", action="store_true", help="log every call")
+    for flag in _RELAY_FLAGS:
+        start.add_argument(f"--{flag}", nargs="?", const=True, help=argparse.SUPPRESS)
+
+    actions.add_parser("stop", help="stop it; sessions keep running").set_defaults(run=_stop)
+    status = actions.add_parser("status", help="say whether it runs")
+    status.set_defaults(run=_status)
+    config = actions.add_parser(
+        "config", help="show wing.yaml, or change it and reload", usage="%(prog)s [--json] [set KEY=VALUE...]"
+    )
+    config.set_defaults(run=_config)
+    config.add_argument("change", nargs="*", help=argparse.SUPPRESS)
+    for action in (status, config):
+        action.add_argument("--json", action="store_true", help="print JSON")
+
+    options = parser.parse_args(argv)
+    options.run(options)
+    return 0
+
+
+def _start(options: argparse.Namespace) -> None:
+    for flag in filter(vars(options).get, _RELAY_FLAGS):
+        raise WtError(f"--{flag} is for a relay, which this wing does not use", "use --local-only alone")
+    if not options.local_only:
+        raise WtError("a wing runs only without a relay", "run `wt wing start --local-only`")
+    flags = {
+        key: _value(key, value) if isinstance(value, str) else value
+        for key in ("paths", "labels", "egg_config", "audit", "debug")
+        if (value := vars(options)[key])
+    }
+    if flags:
+        from wt.wing import config
+
+        config.with_settings(b"", "the command line", flags)
+    if not options.foreground:
+        print(f"the wing is running, as pid {process.start(state_dir(), flags)}")
+        return
+    import logging
+
+    from wt.wing import daemon
+
+    daemon.run(state_dir(), flags, logging.StreamHandler(), daemon.tell_systemd)
+
+
+def _stop(_options: argparse.Namespace) -> None:
+    process.stop(state_dir())
+    print("the wing has stopped; sessions keep running")
+
+
+def _status(options: argparse.Namespace) -> None:
+    sessions = sum(each.state == "running" for each in store.terminals(state_dir()))
+    status = _ask() or {}
+    known = {"running": bool(status), "socket": control.address(state_dir()), "sessions": sessions}
+    if options.json:
+        print(json.dumps({"format": 1, **known, **status}))
+        return
+    print(f"the wing is running, as pid {status['pid']}" if status else "the wing is not running")
+    shown = ("wing_id", "owner", "release", "socket", "sessions", "waiting_for_approval") if status else ()
+    _print({key: (known | status)[key] for key in shown or ("sessions",)})
+    if status.get("reload_error"):
+        tell(f"the last reload failed, so the earlier rules hold: {status['reload_error']}")
+
+
+def _config(options: argparse.Namespace) -> None:
+    from wt.wing import config, identity
+
+    if options.change:
+        verb, *pairs = options.change
+        if verb != "set" or not pairs or not all("=" in pair for pair in pairs):
+            raise WtError("a change is written `wt wing config set KEY=VALUE...`")
+        settings = {key: _value(key, text) for key, _, text in (pair.partition("=") for pair in pairs)}
+        settable = [key for key in config.READERS if key not in ("wing_id", "direct_mcp")]
+        for key in settings.keys() - {*settable, *config.UNSUPPORTED}:
+            raise WtError(f"{key!r} cannot be set", f"use one of {', '.join(settable)}")
+        identity.claim(state_dir())
+        path = os.path.join(state_dir(), config.NAME)
+        text = config.with_settings(config.read(state_dir()), path, settings)
+        files.write(*os.path.split(os.path.realpath(path)), text)
+        status = _ask(reload=True) or {}
+        if status.get("reload_error"):
+            raise WtError(f"saved, but the wing keeps its earlier rules: {status['reload_error']}")
+        for key in settings.keys() & status.get("flags", ()):
+            tell(f"warning: the wing was started with a flag for {key}, which holds until it restarts")
+    found = config.load(state_dir())
+    for warning in found.warnings:
+        tell(f"warning: {warning}")
+    if options.json:
+        print(json.dumps(found.as_json()))
+    else:
+        _print(found.as_json() | {"idle_timeout": f"{found.idle_timeout}s"})
+
+
+def _value(key: str, text: str) -> object:
+    def absolute(path: str) -> str:
+        return path and os.path.abspath(os.path.expanduser(path))
+
+    if key in ("paths", "labels"):
+        entries = [entry.strip() for entry in text.split(",") if entry.strip()]
+        return list(map(absolute, entries)) if key == "paths" else entries
+    if key in ("egg_config", "root"):
+        return absolute(text)
+    return {"true": True, "false": False}.get(text, text)
+
+
+def _ask(**hello: bool) -> dict[str, Any] | None:
+    try:
+        with closing(control.Connection(state_dir(), operator=True, **hello)) as wing:
+            return {"wing_id": wing.welcome["wing_id"], **wing.welcome["status"]}
+    except control.NoWingError:
+        return None
+
+
+def _print(facts: dict[str, Any]) -> None:
+    for key, value in facts.items():
+        text = ", ".join(value) if isinstance(value, tuple) else str(value)
+        print(printable(f"{key:<22}{text.lower() if isinstance(value, bool) else text or '-'}"))

@@ -1,0 +1,175 @@
+"""wing.yaml: reading it, and changing one key without disturbing the rest."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import yaml
+
+from wt._errors import WtError
+from wt._paths import home_dir
+from wt.access import clients, grants, private
+from wt.policy import syntax, values
+from wt.policy.nodes import Invalid, Node, closest, refusing
+
+NAME = "wing.yaml"
+# Wingthing's keys for relays and browsers, which a local wing does not have.
+_TOLERATED = (
+    *("roost", "admins", "allow_keys", "conv", "connection_mode", "ice_servers", "direct_port", "direct_tls"),
+    *(
+        "jwt_key",
+        "tools_dir",
+        "mcp",
+        "exports",
+        "context",
+        "conversations",
+        "legacy_isolation",
+        "phone_fleet",
+    ),
+)
+UNSUPPORTED = {
+    "trace": "an egg refuses ptrace, which strace needs",
+    "agent_settings": "it fills a home for each user, and a personal wing has only yours",
+    "org": "an organisation's wing does not serve the control socket",
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    wing_id: str = ""
+    label: str = ""
+    labels: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    egg_config: str = ""
+    backend: str = "linux"
+    idle_timeout: int = 0
+    audit: bool = False
+    debug: bool = False
+    spectate: bool = True
+    locked: bool = False
+    allow_unsandboxed: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "warnings"}
+
+
+def read(state_dir: str) -> bytes:
+    return private.read(os.path.join(state_dir, NAME), forbidden_mode=0o002) or b""
+
+
+def load(state_dir: str) -> Config:
+    return parse(read(state_dir), os.path.join(state_dir, NAME))
+
+
+def parse(text: str | bytes, filename: str) -> Config:
+    found: dict[str, Any] = {}
+    warnings = []
+    with refusing(filename):
+        document = syntax.parse(text).value
+        assert isinstance(document, dict)
+        for key, node in document.items():
+            name = key.text()
+            if name in UNSUPPORTED and node.value not in (None, "", "false", {}):
+                raise Invalid(key, f"is not supported: {UNSUPPORTED[name]}", "remove it")
+            if name in READERS and node.value not in (None, ""):
+                found[name] = READERS[name](node)
+            elif name not in (*READERS, *_TOLERATED, *UNSUPPORTED):
+                # Wingthing ignores what it does not know, but a misspelt `paths` would allow every directory.
+                if meant := closest(name, READERS, 0.75):
+                    raise Invalid(key, "is not a known key", f"write {meant}")
+                warnings.append(f"{filename}:{key.line}: {name!r} is not a known key, and is ignored")
+    if "root" in found and not found.get("paths"):
+        found["paths"] = (found["root"],)
+    return Config(**{key: found[key] for key in found.keys() & Config().as_json()}, warnings=tuple(warnings))
+
+
+def with_settings(content: bytes, filename: str, settings: Mapping[str, object]) -> str:
+    """The file with these top-level keys replaced or added, and its comments kept. The result is valid."""
+    try:
+        text = content.decode("utf-8-sig")
+        for key, value in settings.items():
+            text = _with_line(text, key, f"{key}: {json.dumps(value, ensure_ascii=False)}")
+    except (yaml.YAMLError, UnicodeError, RecursionError):
+        parse(content, filename)
+        raise WtError(f"cannot change {filename}", "edit it by hand") from None
+    parse(text, filename)
+    return text
+
+
+def _with_line(text: str, name: str, line: str) -> str:
+    document = yaml.compose(text, yaml.SafeLoader)
+    for key, value in document.value if isinstance(document, yaml.MappingNode) else ():
+        if key.value == name:
+            # A block's own end lies past the comments that follow it.
+            while isinstance(value, yaml.CollectionNode) and not value.flow_style:
+                value = value.value[-1] if isinstance(value, yaml.SequenceNode) else value.value[-1][1]
+            end = len(text[: max(value.end_mark.index, key.end_mark.index)].rstrip())
+            return text[: key.start_mark.index] + line + text[end:]
+    if isinstance(document, yaml.MappingNode) and document.flow_style:
+        start = document.start_mark.index + 1
+        return f"{text[:start]}{line}{', ' if document.value else ''}{text[start:]}"
+    return text + "\n" * (text[-1:] not in ("", "\n")) + line + "\n"
+
+
+def _path(node: Node) -> str:
+    path = values.path(node)
+    if not path.startswith(("/", "~")):
+        raise Invalid(node, "is a relative path", "start it with / or ~/")
+    return os.path.normpath(home_dir() + path[1:] if path.startswith("~") else path)
+
+
+def _paths(node: Node) -> tuple[str, ...]:
+    """`members` names other people. Local clients act for the owner, who has every path."""
+    if isinstance(node.value, list) and node.value and not node.items():
+        raise Invalid(node, "lists only empty paths", "name a directory, or write [] to set no limit")
+    paths = []
+    for entry in node.items():
+        keys = entry.fields(("path", "members")) if isinstance(entry.value, dict) else {"path": entry}
+        if "path" not in keys:
+            raise Invalid(entry, "has no path", "write 'path: DIRECTORY'")
+        paths.append(_path(keys["path"]))
+    return tuple(paths)
+
+
+def _egg_config(node: Node) -> str:
+    if node.text().lower().endswith(".json"):
+        raise Invalid(node, "is not an egg.yaml", "name one; `backend: docker` selects containers")
+    return _path(node)
+
+
+def _wing_id(node: Node) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,128}", node.text()):
+        raise Invalid(node, "is not an id", "remove it, and the wing makes its own")
+    return node.text()
+
+
+def _direct_mcp(node: Node) -> None:
+    """It governs remote clients, of which there are none. A mistake in it is still refused."""
+    keys = node.fields(("disabled", "allow_grants", "deny_grants", *clients.BOUNDS))
+    clients.bounds(keys)
+    values.boolean(keys.get("disabled", Node.of("false")))
+    allowed, denied = (grants.parse(keys.get(key, Node([], 0))) for key in ("allow_grants", "deny_grants"))
+    if allowed and denied:
+        raise Invalid(node, "has both allow_grants and deny_grants", "keep one")
+
+
+READERS: dict[str, Callable[[Node], object]] = {
+    "wing_id": _wing_id,
+    "label": Node.text,
+    "labels": lambda node: tuple(map(Node.text, node.items())),
+    "paths": _paths,
+    "root": _path,
+    "egg_config": _egg_config,
+    "backend": values.choice("linux", "docker"),
+    "idle_timeout": values.duration,
+    **dict.fromkeys(("audit", "debug", "spectate", "locked", "allow_unsandboxed"), values.boolean),
+    "auth_ttl": values.duration,
+    "hosted_relay": values.choice("allow", "deny"),
+    "direct_mcp": _direct_mcp,
+}

@@ -1,0 +1,33 @@
+"""credentials.yaml: variables for agents, as `NAME: value`. No message ever quotes it."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from wt.access import private
+from wt.policy import syntax
+from wt.policy.nodes import Invalid, refusing
+
+# The launcher runs outside the egg, and acts on these.
+_LAUNCHERS_OWN = re.compile(r"HOME|PATH|WINGTHING_DIR|LD_\w*")
+
+
+def load(state_dir: str) -> dict[str, str]:
+    path = os.path.join(state_dir, "credentials.yaml")
+    return parse(private.read(path) or b"", path)
+
+
+def parse(text: str | bytes, filename: str) -> dict[str, str]:
+    credentials = {}
+    with refusing(filename, quote=False):
+        document = syntax.parse(text).value
+        assert isinstance(document, dict)
+        for key, node in document.items():
+            name = key.text()
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or _LAUNCHERS_OWN.fullmatch(name):
+                raise Invalid(key, "is not a credential's name", "write one such as ANTHROPIC_API_KEY: VALUE")
+            if not isinstance(node.value, str) or "\0" in node.value:
+                raise Invalid(node, "needs one value", "write NAME: VALUE, with quotes around the value")
+            credentials[name] = node.value
+    return credentials

@@ -1,0 +1,124 @@
+"""The wing's process: its lock, its socket, its log and its signals. Ending it ends no session."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import fcntl
+import json
+import logging
+import logging.handlers
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from io import TextIOWrapper
+from typing import Any
+
+from wt import _paths
+from wt._errors import WtError
+from wt._text import printable
+from wt.mcp import control
+from wt.terminal import files
+from wt.wing import identity, process
+from wt.wing.server import Server
+from wt.wing.service import Wing, read_settings
+
+_log = logging.getLogger("wt.wing")
+_LARGEST_LOG = 4 << 20
+
+
+def main() -> None:
+    """In the background. Its starter reads stdout until it closes."""
+
+    def detach() -> None:
+        print("ready", flush=True)
+        for stream in (1, 2):
+            os.dup2(0, stream)
+
+    state_dir = _paths.state_dir()
+    try:
+        log = _PrivateLog(os.path.join(state_dir, process.LOG), "a", _LARGEST_LOG, 2, "utf-8", delay=True)
+        run(state_dir, json.loads(sys.argv[1]), log, detach)
+    except (WtError, OSError) as error:
+        sys.exit(str(error))
+
+
+def run(state_dir: str, flags: Mapping[str, Any], log: logging.Handler, ready: Callable[[], None]) -> None:
+    # Until it serves, there is nothing to reload.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    log.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger().addHandler(log)
+    identity.claim(state_dir)
+    with _only_wing(state_dir):
+        wing = Wing(read_settings(state_dir, flags), flags)
+        with _listener(state_dir) as listener:
+            asyncio.run(_serve(wing, listener, ready))
+
+
+def tell_systemd() -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, contextlib.suppress(OSError):
+            manager.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)
+
+
+async def _serve(wing: Wing, listener: socket.socket, ready: Callable[[], None]) -> None:
+    loop, ending = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGHUP, wing.reload)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, ending.set)
+    address = listener.getsockname()
+    server = await Server(wing).start(listener)
+    _log.info("serving on %s", address)
+    ready()
+    await ending.wait()
+    server.close()
+    _log.info("stopped; sessions keep running")
+
+
+@contextlib.contextmanager
+def _only_wing(state_dir: str) -> Iterator[None]:
+    with open(os.open(os.path.join(state_dir, process.PID_FILE), os.O_RDWR | os.O_CREAT, 0o600), "w") as lock:
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            cause = f"a wing is already running for {state_dir}, as pid {process.running(state_dir)}"
+            raise WtError(cause, "use it, or run `wt wing stop` first") from None
+        lock.truncate(0)
+        print(os.getpid(), file=lock, flush=True)
+        try:
+            yield
+        finally:
+            lock.truncate(0)
+
+
+@contextlib.contextmanager
+def _listener(state_dir: str) -> Iterator[socket.socket]:
+    path = control.address(state_dir)
+    # Nobody else can enter the directory, so the socket is closed to them before its own mode is set.
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(os.path.dirname(path), 0o700)
+    control.require_private(os.path.dirname(path))
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        try:
+            os.chmod(path, 0o600)
+            files.write(state_dir, "control.socket-path", path + "\n")
+            yield listener
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+
+
+class _PrivateLog(logging.handlers.RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        return open(os.open(self.baseFilename, flags, 0o600), "a", encoding="utf-8")
+
+
+class _OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record).replace("\nfix: ", "; fix: "))

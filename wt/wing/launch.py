@@ -1,0 +1,212 @@
+"""Works out a new session: where, under which policy, with which variables. Then starts it."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from wt import policy as policies
+from wt._errors import WtError
+from wt.access.decision import OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
+from wt.mcp.tools import LONGEST_TEXT
+from wt.policy import profiles
+from wt.policy.model import Policy
+from wt.sandbox import launcher
+from wt.terminal import spawn, store
+from wt.wing import config, credentials, sessions
+from wt.wing.call import Action, Call, Result
+
+_LONGEST_LISTED_COMMAND = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    cwd: str = ""
+    name: str = ""
+    agent: str | None = None
+    # The rest comes only from the operator.
+    config: str | None = None
+    backend: str | None = None
+    environment: Mapping[str, str] | None = None
+    size: Mapping[str, int] = field(default_factory=dict)
+
+
+def workspace(call: Call, wanted: str) -> str:
+    """A client's choice is judged before it is looked at, so a refusal tells nothing of what is there."""
+    rules, start = call.settings.rules, call.caller.cwd or call.settings.rules.home
+    if not wanted and rules.paths and not call.allows(Need(directory=os.path.realpath(start))):
+        wanted = rules.paths[0]
+    if wanted == "~" or wanted.startswith("~/"):
+        wanted = rules.home + wanted[1:]
+    directory = os.path.realpath(os.path.join(start, wanted))
+    call.require(Need(directory=directory))
+    if not os.path.isdir(directory):
+        raise WtError(f"{directory} is not a directory")
+    return directory
+
+
+def own_environment() -> dict[str, str]:
+    """The wing's variables, less those that describe its own terminal or service."""
+    own = ("NOTIFY_SOCKET", "INVOCATION_ID", "JOURNAL_STREAM", "TMUX", "COLUMNS", "LINES")
+    kept = {name: value for name, value in os.environ.items() if name not in own}
+    return {"LANG": "C.UTF-8", **kept, "TERM": "xterm-256color"}
+
+
+def load_policy(call: Call, cwd: str, request: Request, environ: Mapping[str, str], **more: Any) -> Policy:
+    settings = call.settings.config
+    backend = request.backend or ("docker" if settings.backend == "docker" else None)
+    policy = policies.load(
+        cwd,
+        config=request.config,
+        default_config=settings.egg_config,
+        agent=request.agent,
+        environ=environ,
+        backend=request.backend if call.caller.unsandboxed else backend,
+        unsandboxed=call.caller.unsandboxed,
+        prompt=False,
+        **more,
+    )
+    # `rw:./` cancels a base's denial of the same path, which a client could bring about by its choice of cwd.
+    if not call.caller.operator and any(cut.value == f"deny:{cwd}" for cut in policy.suppressed):
+        raise RefusedError(f"a client may not work in {cwd}: the policy denies it")
+    return policy
+
+
+class Launch:
+    def __init__(self, call: Call, request: Request) -> None:
+        self._call, self._request = call, request
+        self.id = spawn.new_id()
+        cwd = workspace(call, request.cwd)
+        state_dir = call.settings.state_dir
+        secrets = credentials.load(state_dir)
+        given = own_environment() if request.environment is None else dict(request.environment)
+        given["WINGTHING_DIR"] = state_dir
+        # What a person exported wins over the file, and the file over what the wing was started with.
+        offered = given | secrets if request.environment is None else secrets | given
+        self.policy = load_policy(call, cwd, request, offered)
+        self._settings = {setting.key: setting for setting in self.policy.settings}
+        self._environment = given | {name: offered[name] for name in secrets.keys() & self._passed()}
+        self._isolation = OUTER_BOUNDARY if self.policy.unsandboxed else SANDBOXED
+        call.entry.isolation = self._isolation
+        self._refuse_unsupported()
+
+    def shell(self) -> list[str]:
+        if "shell" in self._settings:
+            return [str(self._settings["shell"].value)]
+        if self.policy.backend == "docker":
+            return ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
+        return [self._environment.get("SHELL") or "/bin/sh"]
+
+    def action(
+        self,
+        command: Sequence[str],
+        *,
+        describe: Callable[[store.Terminal], Result] = sessions.describe,
+        runner: Sequence[str] = (),
+        **meta: str,
+    ) -> Action:
+        """`runner` is a command to put before the launcher's. It keeps its own time."""
+        call, request, policy = self._call, self._request, self.policy
+        self._check_command(command)
+        everyone = store.terminals(call.settings.state_dir)
+        call.require(Need(unsandboxed=policy.unsandboxed, usage=partial(self._usage, everyone)))
+        if request.name:
+            sessions.check_name(
+                request.name, (each for each in everyone if call.allows(Need(session=each.meta)))
+            )
+        call.entry.target = self.id
+        settings = call.settings.config
+        facts = {"cwd": policy.workspace, "name": request.name, "agent": request.agent or ""}
+        facts |= {"isolation": self._isolation, "backend": "none" if policy.unsandboxed else policy.backend}
+        record = {"kind": "agent" if request.agent else "terminal", **facts, **meta}
+        record |= {"owner": call.principal, "client": call.caller.actor}
+        record |= {
+            "command": json.dumps(_shortened(command)),
+            "spectate": "yes" if settings.spectate else "no",
+        }
+        start = partial(
+            spawn.start,
+            call.settings.state_dir,
+            self.id,
+            [*runner, *self._launcher(), "--", *command],
+            cwd=policy.workspace,
+            environment=self._environment,
+            meta=record,
+            record=settings.audit or ("audit" in self._settings and bool(self._settings["audit"].value)),
+            idle_timeout=0 if runner else settings.idle_timeout,
+            **request.size,
+        )
+
+        async def perform() -> Result:
+            if not call.caller.operator:
+                call.spawns.add(call.principal)
+            return describe(await asyncio.to_thread(start))
+
+        return Action(perform, {"command": list(command), **facts, "policy": policy.source})
+
+    def _launcher(self) -> list[str]:
+        """The launcher loads the policy again and judges the very bytes that it reads, so a file that is
+        changed after our look at it gains nothing."""
+        policy, request = self.policy, self._request
+        flags = {
+            "--session": self.id,
+            "--checked-cwd": None if request.config else policy.workspace,
+            "--agent": request.agent,
+            "--config": request.config,
+            "--default-config": self._call.settings.config.egg_config,
+            "--backend": "docker" if policy.backend == "docker" else request.backend,
+        }
+        # The AppArmor launcher is only for namespaces.
+        program = launcher.argv("docker" if policy.unsandboxed else policy.backend)
+        words = [word for flag, value in flags.items() if value for word in (flag, value)]
+        return [*program, *words, *["--unsandboxed"] * policy.unsandboxed]
+
+    def _passed(self) -> set[str]:
+        """With no sandbox there is no policy to name a credential, and only the agent's profile does."""
+        if not self.policy.unsandboxed:
+            return {name for name, _ in self.policy.environment}
+        return set(profiles.find(self._request.agent).env if self._request.agent else ())
+
+    def _usage(self, everyone: list[store.Terminal], principal: str) -> tuple[int, int]:
+        running = [each.meta for each in everyone if each.state == "running"]
+        count = sum(meta.get("owner") == principal and meta.get("client") != "(operator)" for meta in running)
+        return count, self._call.spawns.count(principal)
+
+    def _refuse_unsupported(self) -> None:
+        for key, setting in self._settings.items():
+            name = key.partition(".")[0]
+            if name in config.UNSUPPORTED and setting.value:
+                cause = f"{setting.origin.detail}: {name} is not supported: {config.UNSUPPORTED[name]}"
+                raise WtError(cause, "remove it")
+
+    def _check_command(self, command: Sequence[str]) -> None:
+        words = [os.fsencode(word) for word in command]
+        if not words[0] or any(b"\0" in word for word in words):
+            raise WtError("a command needs a program's name, and cannot hold a NUL")
+        if max(map(len, words)) > LONGEST_TEXT:
+            raise WtError(
+                f"a prompt or argument is limited to {LONGEST_TEXT} bytes", "put the rest in a file"
+            )
+        search = dict(self.policy.environment).get("PATH")
+        if (
+            self._request.agent
+            and self.policy.backend != "docker"
+            and not shutil.which(command[0], path=search)
+        ):
+            raise WtError(f"{command[0]} is not installed", "put it on the wing's PATH, or in ~/.local/bin")
+
+
+def _shortened(command: Sequence[str]) -> list[str]:
+    room, words = _LONGEST_LISTED_COMMAND, []
+    for word in command:
+        if len(word) > room:
+            return [*words, word[: max(room, 0)] + "..."]
+        words.append(word)
+        room -= len(word) + 1
+    return words

@@ -1,0 +1,64 @@
+"""Finds, starts and stops the wing of a state directory, from outside it."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import select
+import signal
+import struct
+import subprocess
+from collections.abc import Mapping
+from typing import Any
+
+from wt._errors import WtError
+from wt.sandbox import launcher
+
+PID_FILE = "wing.pid"
+LOG = "wing.log"
+_FLOCK = struct.Struct("hhqqi4x")
+_SECONDS_TO_STOP = 30
+
+
+def running(state_dir: str) -> int | None:
+    """The kernel says who holds the lock, so a stale file or a reused pid misleads nobody."""
+    try:
+        with open(os.path.join(state_dir, PID_FILE), "rb") as file:
+            held = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
+    except FileNotFoundError:
+        return None
+    kind, *_, pid = _FLOCK.unpack(held)
+    return None if kind == fcntl.F_UNLCK else int(pid)
+
+
+def start(state_dir: str, flags: Mapping[str, Any]) -> int:
+    """Returns its pid once it serves."""
+    daemon = subprocess.Popen(
+        [*launcher.python_argv("wt.wing.daemon", "main"), json.dumps(flags)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd="/",
+        env={**os.environ, "WINGTHING_DIR": state_dir},
+        start_new_session=True,
+    )
+    assert daemon.stdout
+    with daemon.stdout as report:
+        said = report.read().decode(errors="replace")
+    if not said.endswith("ready\n"):
+        daemon.wait()
+        raise WtError(said.strip() or "the wing ended as it started")
+    return daemon.pid
+
+
+def stop(state_dir: str) -> None:
+    pid = running(state_dir)
+    if not pid:
+        raise WtError(f"no wing is running for {state_dir}")
+    with open(os.pidfd_open(pid), "rb", buffering=0) as process:
+        if running(state_dir) == pid:
+            signal.pidfd_send_signal(process.fileno(), signal.SIGTERM)
+            if not select.select([process], [], [], _SECONDS_TO_STOP)[0]:
+                signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+                select.select([process], [], [], _SECONDS_TO_STOP)

@@ -1,0 +1,203 @@
+"""Serves the control socket. Whatever one connection does, the others are not delayed."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import re
+import select
+import socket
+from pathlib import Path
+from typing import Any
+
+from wt._errors import WtError
+from wt.access import clients, decision
+from wt.access.decision import Caller, Need
+from wt.access.grants import GRANTS
+from wt.mcp import control
+from wt.wing.service import Wing
+
+_log = logging.getLogger("wt.wing")
+_MOST_CONNECTIONS = 256
+_MOST_CALLS_EACH = 32
+_SECONDS_TO_READ = 10
+_MOST_NESTING = 8
+_HELLO = {"wing_id": str, "client": str, "unsandboxed": bool, "cwd": str, "operator": bool, "reload": bool}
+_REQUEST = {"id": str | int, "tool": str, "arguments": object}
+
+
+class Server:
+    def __init__(self, wing: Wing) -> None:
+        self._wing = wing
+        # Oldest first.
+        self._connections: dict[_Connection, None] = {}
+
+    async def start(self, listener: socket.socket) -> asyncio.Server:
+        return await asyncio.start_unix_server(
+            self._serve, sock=listener, limit=control.LONGEST_LINE, backlog=512
+        )
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = _Connection(self._wing, reader, writer)
+        try:
+            _check_peer(*control.peer(writer.get_extra_info("socket")))
+            self._make_room()
+            self._connections[connection] = None
+            await connection.serve()
+        except WtError as error:
+            await connection.send(error=str(error))
+        except (OSError, asyncio.CancelledError):
+            pass
+        finally:
+            self._connections.pop(connection, None)
+            connection.close()
+
+    def _make_room(self) -> None:
+        if len(self._connections) < _MOST_CONNECTIONS:
+            return
+        idle = next((each for each in self._connections if not each.calls), None)
+        if idle is None:
+            raise WtError(f"the wing is busy with {_MOST_CONNECTIONS} connections", "try again")
+        del self._connections[idle]
+        idle.close()
+
+
+def _check_peer(pid: int, uid: int) -> None:
+    """No egg should see the socket. If a mistake ever shows it to one, its PID namespace gives it away."""
+    if uid != os.geteuid():
+        raise WtError("this wing serves only its own user")
+    if _namespace_depth(str(pid)) != _namespace_depth("self"):
+        raise WtError("this wing does not serve a process in a sandbox or container")
+
+
+def _namespace_depth(process: str) -> int:
+    try:
+        found = re.search(rb"^NSpid:(.*)", Path("/proc", process, "status").read_bytes(), re.MULTILINE)
+    except OSError:
+        return -1
+    return len(found[1].split()) if found else 0
+
+
+class _Connection:
+    def __init__(self, wing: Wing, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._wing, self._reader, self._writer = wing, reader, writer
+        self.calls: set[asyncio.Task[None]] = set()
+        # With no slack, an answer has left us once `drain` returns, and closing loses nothing.
+        writer.transport.set_write_buffer_limits(0)
+
+    async def serve(self) -> None:
+        try:
+            hello = await asyncio.wait_for(self._receive(_HELLO), control.HANDSHAKE_SECONDS)
+        except TimeoutError:
+            raise WtError(f"no hello came within {control.HANDSHAKE_SECONDS} seconds") from None
+        if hello is None:
+            return
+        caller = await self._welcome(hello)
+        while (request := await self._receive(_REQUEST)) is not None:
+            if not request.keys() >= {"id", "tool"} or len(str(request["id"])) > 128:
+                raise WtError("a request needs a short id, and a tool")
+            while len(self.calls) >= _MOST_CALLS_EACH and await self._a_call_may_end():
+                pass
+            if self._writer.is_closing():
+                return
+            call = asyncio.create_task(self._answer(caller, request))
+            self.calls.add(call)
+            call.add_done_callback(self.calls.discard)
+        # A client that has only finished writing still gets its answers.
+        while self.calls and await self._a_call_may_end():
+            pass
+
+    async def send(self, **fields: Any) -> None:
+        if self._writer.is_closing():
+            return
+        self._writer.write(control.encode(**fields))
+        try:
+            await asyncio.wait_for(self._writer.drain(), _SECONDS_TO_READ)
+        except OSError:
+            self._writer.transport.abort()
+
+    def close(self) -> None:
+        for call in self.calls:
+            call.cancel()
+        self._writer.transport.abort()
+
+    async def _a_call_may_end(self) -> bool:
+        """Waits a little. False once the client has gone."""
+        await asyncio.wait(self.calls, timeout=0.1, return_when=asyncio.FIRST_COMPLETED)
+        if not self._writer.is_closing():
+            poller = select.poll()
+            poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
+            if poller.poll(0):
+                self._writer.transport.abort()
+        return not self._writer.is_closing()
+
+    async def _welcome(self, hello: dict[str, Any]) -> Caller:
+        """A caller whom the rules refuse is told so, and may stay: each call is then refused and recorded."""
+        wing = self._wing
+        if hello.get("wing_id", "") not in ("", wing.settings.wing_id):
+            raise WtError("this is another wing than the one that was asked for")
+        caller = Caller(
+            **{key: hello[key] for key in hello.keys() & {"client", "unsandboxed", "operator", "cwd"}}
+        )
+        if caller.client and (caller.operator or not clients.NAME.fullmatch(caller.client)):
+            raise WtError("that is not a client's name", clients.NAME_RULE)
+        if caller.operator and hello.get("reload"):
+            wing.reload()
+        rules = wing.settings.rules
+        welcome: dict[str, Any] = {"status": wing.status()} if caller.operator else {}
+        try:
+            granted = decision.decide(rules, caller, Need()).grants
+        except WtError as error:
+            _log.info("refused %s: %s", caller.actor, error.cause)
+            granted, welcome["error"] = frozenset(), str(error)
+        await self.send(
+            wing_id=wing.settings.wing_id,
+            principal=decision.principal(rules, caller),
+            actor=caller.actor,
+            isolation=caller.isolation,
+            grants={grant: grant in granted for grant in GRANTS},
+            **welcome,
+        )
+        return caller
+
+    async def _answer(self, caller: Caller, request: dict[str, Any]) -> None:
+        try:
+            result = await self._wing.call(caller, request["tool"], request.get("arguments", {}))
+            await self.send(id=request["id"], result=result, is_error=False)
+            return
+        except (WtError, OSError) as error:
+            problem = str(error)[:100_000]
+        except Exception:
+            _log.exception("a call failed")
+            problem = "the wing failed; its log says why"
+        await self.send(id=request["id"], result={"error": problem}, is_error=True, error=problem)
+
+    async def _receive(self, schema: dict[str, Any]) -> dict[str, Any] | None:
+        try:
+            line = await self._reader.readline()
+        except ValueError:
+            raise WtError("a message is limited to 1 MiB") from None
+        if not line:
+            return None
+        message = None
+        with contextlib.suppress(ValueError, RecursionError):
+            message = json.loads(line) if line.endswith(b"\n") else None
+        if not isinstance(message, dict) or _is_too_deep(message):
+            raise WtError(f"a message must be one line with a JSON object, at most {_MOST_NESTING} deep")
+        if message.pop("version", None) != control.VERSION:
+            raise WtError(f"this wing speaks version {control.VERSION}", "restart it after an upgrade")
+        for key, value in message.items():
+            if key not in schema or not isinstance(value, schema[key]):
+                raise WtError(f"the field {key[:64]!r} is unknown, or of the wrong type")
+        return message
+
+
+def _is_too_deep(message: dict[str, Any]) -> bool:
+    level: list[Any] = [message]
+    for _ in range(_MOST_NESTING):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inside for value in values if isinstance(value, dict | list)]
+    return bool(level)

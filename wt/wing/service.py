@@ -1,0 +1,164 @@
+"""The wing without its socket. `Wing.call` is the one way in: decide, confirm, decide again, record, act."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from wt import __version__
+from wt import policy as policies
+from wt._errors import WtError
+from wt._paths import home_dir
+from wt.access import audit, clients, decision
+from wt.access.approvals import Approvals
+from wt.access.decision import Caller, Need, RefusedError, Rules
+from wt.access.grants import OPERATOR
+from wt.access.spawns import SpawnWindow
+from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
+from wt.wing import config, credentials, identity, run_tools, terminal_tools, wing_tools
+from wt.wing.call import Action, Call, Result, Settings
+
+_log = logging.getLogger("wt.wing")
+_ALL_TOOLS = TOOLS | OPERATOR_TOOLS
+# A tool's handler is the function of its name.
+_HANDLERS: dict[str, Callable[[Call], Action]] = {
+    name: handler
+    for module in (wing_tools, terminal_tools, run_tools)
+    for name, handler in vars(module).items()
+    if name in _ALL_TOOLS
+}
+# One at a time, so that what was counted or found free is still so when it is used.
+_EXCLUSIVE = ("terminal_start", "agent_start", "agent_run", "agent_steer", "terminal_rename", "session_start")
+
+
+def read_settings(state_dir: str, flags: Mapping[str, Any], *, serving: bool = True) -> Settings:
+    """`flags` are from the command line, and hold over wing.yaml."""
+    identity.claim(state_dir)
+    found = replace(config.load(state_dir), **flags)
+    rules = Rules(identity.owner(state_dir), home_dir(), allow_unsandboxed=found.allow_unsandboxed)
+    if serving:
+        rules = replace(rules, clients=clients.load(state_dir), paths=tuple(found.paths), locked=found.locked)
+        credentials.load(state_dir)
+        if found.egg_config:
+            policies.load(state_dir, config=found.egg_config)
+    return Settings(state_dir, found.wing_id or identity.wing_id(state_dir), found, rules)
+
+
+class Wing:
+    def __init__(self, settings: Settings, flags: Mapping[str, Any]) -> None:
+        self.settings = settings
+        self._flags = flags
+        self._reload_error = ""
+        self._spawns = SpawnWindow()
+        self._approvals = Approvals()
+        self._one_at_a_time = asyncio.Lock()
+        self._announce()
+
+    def reload(self) -> None:
+        """All of the new rules, or none of them."""
+        try:
+            self.settings = read_settings(self.settings.state_dir, self._flags)
+        except (WtError, OSError) as error:
+            self._reload_error = str(error)
+            _log.error("not reloaded, so the earlier rules hold: %s", error)
+        else:
+            self._reload_error = ""
+            self._announce()
+            _log.info("reloaded")
+
+    def status(self) -> Result:
+        return {
+            "pid": os.getpid(),
+            "release": __version__,
+            "owner": self.settings.rules.owner,
+            "config": self.settings.config.as_json(),
+            "flags": list(self._flags),
+            "reload_error": self._reload_error,
+            "waiting_for_approval": len(self._approvals.waiting()),
+        }
+
+    async def call(self, caller: Caller, tool: str, arguments: object) -> Result:
+        """Writes exactly one audit record, before anything is done."""
+        principal = decision.principal(self.settings.rules, caller)
+        # A name that is no tool's is the caller's own text, which the log does not take.
+        name = tool if re.fullmatch(r"[a-z_]{1,40}", tool) else "(invalid)"
+        entry = audit.Entry(principal, caller.actor, name, audit.digest(arguments), caller.isolation)
+        try:
+            approved = await self._confirm(caller, tool, arguments, entry)
+        except BaseException:
+            await asyncio.shield(self._record(entry, allowed=False))
+            raise
+        # Shielded: a caller that leaves now must neither lose its record nor free the lock early.
+        outcome = await asyncio.shield(self._admit(caller, tool, arguments, entry, approved))
+        return await outcome.perform() if isinstance(outcome, Action) else outcome
+
+    async def _confirm(
+        self, caller: Caller, tool: str, arguments: object, entry: audit.Entry
+    ) -> Result | None:
+        """What a person approved, if the call needs that."""
+        call = self._check(caller, tool, arguments, entry)
+        if call.grant not in call.require(Need()).confirm:
+            return None
+        async with self._turn(tool):
+            details = (await self._prepare(call, tool)).details
+        _log.info("%s from %s waits for `wt approve`", tool, caller.actor)
+        entry.approval = "unanswered"
+        seconds = call.settings.rules.clients.confirm_timeout
+        entry.approval = await self._approvals.ask(caller.actor, tool, details, seconds)
+        if entry.approval == "denied":
+            raise RefusedError("the operator denied this call")
+        if entry.approval != "approved":
+            cause = f"this call was not approved within {seconds} seconds"
+            raise RefusedError(cause, "ask the operator to run `wt approve`, and call again")
+        return details
+
+    async def _admit(
+        self, caller: Caller, tool: str, arguments: object, entry: audit.Entry, approved: Result | None
+    ) -> Action | Result:
+        async with self._turn(tool):
+            try:
+                call = self._check(caller, tool, arguments, entry)
+                action = await self._prepare(call, tool)
+                needs_approval = approved is not None or call.grant in call.require(Need()).confirm
+                if needs_approval and action.details != approved:
+                    raise RefusedError("what this call would do has changed while it waited", "call again")
+            except Exception:
+                await self._record(entry, allowed=False)
+                raise
+            await self._record(entry, allowed=True)
+            return await action.perform() if tool in _EXCLUSIVE else action
+
+    def _check(self, caller: Caller, tool: str, arguments: object, entry: audit.Entry) -> Call:
+        settings, known = self.settings, _ALL_TOOLS.get(tool)
+        entry.principal, entry.target = decision.principal(settings.rules, caller), ""
+        if known is None or (known.grant == OPERATOR and not caller.operator):
+            raise RefusedError(f"there is no tool {tool[:64]!r}")
+        decision.decide(settings.rules, caller, Need(known.grant))
+        return Call(
+            settings, caller, known.grant, known.check(arguments), entry, self._spawns, self._approvals
+        )
+
+    async def _prepare(self, call: Call, tool: str) -> Action:
+        """On a thread, since it reads files that a client chose."""
+        try:
+            return await asyncio.to_thread(_HANDLERS[tool], call)
+        except ValueError as error:
+            raise WtError("an argument holds a NUL, or text that is not Unicode") from error
+
+    def _turn(self, tool: str) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._one_at_a_time if tool in _EXCLUSIVE else contextlib.nullcontext()
+
+    async def _record(self, entry: audit.Entry, *, allowed: bool) -> None:
+        _log.debug("%s from %s: %s", entry.tool, entry.actor, "allowed" if allowed else "refused")
+        await asyncio.to_thread(audit.append, self.settings.state_dir, entry, allowed=allowed)
+
+    def _announce(self) -> None:
+        _log.setLevel(logging.DEBUG if self.settings.config.debug else logging.INFO)
+        for warning in self.settings.config.warnings:
+            _log.warning("%s", warning)

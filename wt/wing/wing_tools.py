@@ -1,0 +1,101 @@
+"""The handlers of the tools that describe the wing, and of the operator's answers."""
+
+from __future__ import annotations
+
+import os
+import shutil
+
+from wt import __version__
+from wt._errors import WtError
+from wt._paths import is_within
+from wt.access.decision import Need, RefusedError
+from wt.mcp import control
+from wt.mcp.tools import TOOLS
+from wt.policy import explanation, profiles
+from wt.wing import launch
+from wt.wing.call import Action, Call, Result, answer
+
+
+def wingthing_capabilities(call: Call) -> Action:
+    terms, settings = call.require(Need()), call.settings
+    search = os.pathsep.join([f"{settings.rules.home}/.local/bin", *os.get_exec_path()])
+    agents = [
+        {"name": name, "installed": bool(shutil.which(profile.command[0], path=search))}
+        for name, profile in profiles.PROFILES.items()
+    ]
+    return answer(
+        {
+            **_identity(call),
+            "principal": call.principal,
+            "actor": call.caller.actor,
+            "grants": sorted(terms.grants),
+            "confirm": sorted(terms.confirm),
+            "bounds": {"max_sessions": terms.max_sessions, "max_spawns_per_hour": terms.max_spawns_per_hour},
+            "tools": [name for name, tool in TOOLS.items() if tool.grant in terms.grants],
+            "agents": agents,
+        }
+    )
+
+
+def wing_list(call: Call) -> Action:
+    return answer({"wings": [{**_identity(call), "local": True}]})
+
+
+def sandbox_explain(call: Call) -> Action:
+    given = call.arguments
+    cwd = launch.workspace(call, given.get("cwd", ""))
+    environ = launch.own_environment()
+    if given.get("provider_base_url"):
+        environ["WT_PROVIDER_BASE_URL"] = given["provider_base_url"]
+    file = _project_file(call, cwd, given["config"]) if given.get("config") else None
+    policy = launch.load_policy(
+        call, cwd, launch.Request(agent=given.get("agent")), environ, project_config=file
+    )
+    return answer(explanation.as_json(policy), cwd=cwd, policy=policy.source)
+
+
+def approval_list(call: Call) -> Action:
+    async def perform() -> Result:
+        return {"waiting": call.approvals.waiting()}
+
+    return Action(perform)
+
+
+def approval_show(call: Call) -> Action:
+    async def perform() -> Result:
+        return {"call": call.approvals.describe(call.arguments["id"])}
+
+    return Action(perform)
+
+
+def approval_answer(call: Call) -> Action:
+    async def perform() -> Result:
+        call.approvals.answer(call.arguments["id"], call.arguments["approve"])
+        return {}
+
+    return Action(perform)
+
+
+def _identity(call: Call) -> Result:
+    config = call.settings.config
+    return {
+        "wing_id": call.settings.wing_id,
+        "label": config.label,
+        "labels": config.labels,
+        "version": __version__,
+        "protocol": control.VERSION,
+        "isolation": call.caller.isolation,
+        "backend": "none" if call.caller.unsandboxed else config.backend,
+        "paths": config.paths,
+    }
+
+
+def _project_file(call: Call, cwd: str, name: str) -> str:
+    if call.caller.unsandboxed:
+        raise WtError("an unsandboxed session has no policy", "leave out config")
+    path = os.path.realpath(os.path.join(cwd, name))
+    if not is_within(path, cwd) or is_within(path, os.path.realpath(call.settings.state_dir)):
+        raise RefusedError(f"config must be a file in {cwd}")
+    if not path.endswith((".yaml", ".yml")):
+        raise RefusedError("config must be a YAML policy")
+    return path
