@@ -42,8 +42,8 @@ class Forwarder:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
     async def _list_tools(self, _context: object, _parameters: object) -> types.ListToolsResult:
         try:

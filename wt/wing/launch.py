@@ -13,6 +13,7 @@ from typing import Any
 
 from wt import policy as policies
 from wt._errors import WtError
+from wt._paths import home_dir
 from wt.access.decision import OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
 from wt.mcp.tools import LONGEST_TEXT
 from wt.policy import profiles
@@ -55,7 +56,8 @@ def own_environment() -> dict[str, str]:
     """The wing's variables, less those that describe its own terminal or service."""
     own = ("NOTIFY_SOCKET", "INVOCATION_ID", "JOURNAL_STREAM", "TMUX", "COLUMNS", "LINES")
     kept = {name: value for name, value in os.environ.items() if name not in own}
-    return {"LANG": "C.UTF-8", **kept, "TERM": "xterm-256color"}
+    search = dict.fromkeys([*os.get_exec_path(), f"{home_dir()}/.local/bin"])
+    return {"LANG": "C.UTF-8", **kept, "PATH": os.pathsep.join(search), "TERM": "xterm-256color"}
 
 
 def load_policy(call: Call, cwd: str, request: Request, environ: Mapping[str, str], **more: Any) -> Policy:
@@ -203,7 +205,8 @@ class Launch:
 
 
 def _shortened(command: Sequence[str]) -> list[str]:
-    room, words = _LONGEST_LISTED_COMMAND, []
+    room = _LONGEST_LISTED_COMMAND
+    words: list[str] = []
     for word in command:
         if len(word) > room:
             return [*words, word[: max(room, 0)] + "..."]

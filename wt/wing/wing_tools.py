@@ -17,8 +17,8 @@ from wt.wing.call import Action, Call, Result, answer
 
 
 def wingthing_capabilities(call: Call) -> Action:
-    terms, settings = call.require(Need()), call.settings
-    search = os.pathsep.join([f"{settings.rules.home}/.local/bin", *os.get_exec_path()])
+    terms = call.require(Need())
+    search = launch.own_environment()["PATH"]
     agents = [
         {"name": name, "installed": bool(shutil.which(profile.command[0], path=search))}
         for name, profile in profiles.PROFILES.items()

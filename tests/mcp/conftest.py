@@ -1,0 +1,1 @@
+from tests.wing.conftest import nothing_left  # noqa: F401

@@ -1,0 +1,192 @@
+"""The rules, through a real wing with real eggs."""
+
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.sandbox.eggs import eventually, sh
+from tests.wing import wings
+from tests.wing.wings import client, run, wt
+from wt._errors import WtError
+from wt._paths import state_dir
+from wt.mcp import control
+from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
+from wt.terminal import store
+from wt.wing import service
+
+pytestmark = pytest.mark.namespaces
+CONFIRMED = "clients: {a: {grants: [terminal.start, terminal.read], confirm: [terminal.start]}}\n"
+
+
+def refused(message, call, tool, **arguments):
+    with pytest.raises(WtError, match=message):
+        call(tool, **arguments)
+
+
+def waiting():
+    return client(operator=True)("approval_list")["waiting"]
+
+
+def test_every_tool_has_a_handler_and_needs_its_grant():
+    assert service._HANDLERS.keys() == TOOLS.keys() | OPERATOR_TOOLS.keys()
+    wings.start(clients="clients: {a: }")
+    for tool in TOOLS:
+        refused("lacks the grant", client("a"), tool)
+    for tool in OPERATOR_TOOLS:
+        refused("no tool", client("a"), tool)
+    assert [(each["tool"], each["decision"]) for each in wings.audit()] == [
+        (tool, "error") for tool in (*TOOLS, *OPERATOR_TOOLS)
+    ]
+
+
+def test_principals_are_kept_apart_and_the_log_has_no_arguments():
+    wings.start()
+    a, b = client("a"), client("b")
+    session = a("terminal_start", command=["cat"], label="s3cret")["session"]
+    assert b("terminal_list")["sessions"] == client()("terminal_list")["sessions"] == []
+    refused("no session", b, "terminal_send", session=session, input="s3cret")
+    refused("no argument 'principal'", b, "terminal_list", principal="a")
+    refused("no tool", b, "s3cret tool")
+    refused("NUL", b, "terminal_start", cwd="\0")
+    assert session in wt("egg", "list")
+    records = wings.audit()
+    assert [each["decision"] for each in records] == ["allowed"] * 3 + ["error"] * 4
+    assert (records[0]["principal"], records[0]["target"]) == ("a", session)
+    assert (
+        records[0]["argument_sha256"] == hashlib.sha256(b'{"command":["cat"],"label":"s3cret"}').hexdigest()
+    )
+    assert "s3cret" not in json.dumps(records)
+
+
+def test_a_call_that_cannot_be_recorded_does_nothing():
+    wings.start()
+    Path(state_dir(), "mcp-audit.log").mkdir()
+    refused("audit log cannot be written", client(), "terminal_start")
+    assert store.terminals(state_dir()) == []
+
+
+def test_bounds_hold_in_a_race_and_across_a_reload():
+    bounds = "{max_sessions: 2, max_spawns_per_hour: 3}"
+    wings.start(clients=f"clients: {{a: {{grants: [terminal.start, terminal.stop], bounds: {bounds}}}}}")
+    a = client("a")
+    with ThreadPoolExecutor(6) as pool:
+        attempts = [pool.submit(a, "terminal_start", command=["cat"]) for _ in range(6)]
+    started = [attempt.result()["session"] for attempt in attempts if not attempt.exception()]
+    assert len(started) == len(store.terminals(state_dir())) == 2
+    for session in started:
+        assert a("terminal_stop", session=session)["state"] == "exited"
+    a("terminal_start", command=["cat"])
+    assert wings.configure() == ""
+    refused("max_spawns_per_hour", a, "terminal_start")
+
+
+def test_cwd_and_config_never_widen(home, workspace):
+    wings.start()
+    call = client()
+    refused("far more than a project", call, "terminal_start", cwd="~")
+    (workspace / "wide.yaml").write_text("fs: [rw:~]")
+    (workspace / "narrow.yaml").write_text("fs: [deny:./x]")
+    (workspace / "keys.yaml").write_text("s3cret: 1")
+    refused("not trusted", call, "sandbox_explain", config="wide.yaml")
+    refused("must be a file in", call, "sandbox_explain", config="../x.yaml")
+    refused("keys.yaml:1: this is", call, "sandbox_explain", config="keys.yaml")
+    assert f"{workspace}/x" in call("sandbox_explain", config="narrow.yaml")["deny"]
+    (workspace / "wide.yaml").rename("egg.yaml")
+    refused("not trusted", call, "terminal_start")
+
+    (workspace / "out").symlink_to(home)
+    wings.configure(wing="paths: [~/project]")
+    for cwd in ("out", "..", "/nowhere"):
+        refused("outside the wing's", call, "terminal_start", cwd=cwd)
+    wt("egg", "trust")
+    assert run(client(cwd="/"), "touch ~/made; pwd") == str(workspace)
+    assert (home / "made").exists()
+
+
+def test_the_launcher_judges_again_what_changed_after_the_wing_looked(home, workspace):
+    flags = ["--session", "0000aaaa", "--checked-cwd"]
+    assert "replaced" in sh("true", flags=[*flags, home / "checked"], starts=False).stderr
+    (workspace / "egg.yaml").write_text("fs: [rw:~]")
+    assert "not trusted" in sh("true", flags=[*flags, workspace], starts=False).stderr
+
+
+def test_unsandboxed_is_checked_on_every_call_and_always_shown(home):
+    wings.start()
+    outer = client(unsandboxed=True)
+    refused("allow_unsandboxed", outer, "terminal_start")
+    assert "allow_unsandboxed" in wt("terminal", "--unsandboxed", "-d", status=1)
+    wings.configure(wing="allow_unsandboxed: true")
+    assert outer("wingthing_capabilities")["isolation"] == "outer-boundary"
+    session = outer("terminal_start", command=["sh", "-c", "touch ~/made; cat"])["session"]
+    eventually((home / "made").exists)
+    assert "outer-boundary" in wt("session", "ps")
+    refused("has no sandbox", client(), "terminal_send", session=session, input="x")
+    with wings.connect(unsandboxed=True) as connection:
+        assert connection.call("terminal_list")["sessions"][0]["isolation"] == "outer-boundary"
+        wings.configure(wing="")
+        refused("allow_unsandboxed", connection.call, "terminal_list")
+    assert {each["isolation"] for each in wings.audit()} == {"outer-boundary"}
+
+
+def test_a_person_sees_the_exact_command_and_answers(workspace):
+    wings.start(clients=CONFIRMED)
+    with ThreadPoolExecutor() as pool:
+        attempt = pool.submit(client("a"), "terminal_start", command=["touch", "a b", "\x1b[2K\r\\n\u202e"])
+        eventually(waiting)
+        assert "no answer" in wt("approve", status=1)
+        assert r"touch 'a b' $'\x1b[2K\r\\n\u202e'" in wt("approve", input="\n")
+        assert "denied" in str(attempt.exception())
+        assert store.terminals(state_dir()) == []
+
+        attempt = pool.submit(run, client("a"), "echo went")
+        eventually(waiting)
+        wt("approve", "--yes", *waiting())
+        assert attempt.result() == "went"
+    starts = [each for each in wings.audit() if each["tool"] == "terminal_start"]
+    assert [(each["approval"], each["decision"]) for each in starts] == [
+        ("denied", "error"),
+        ("approved", "allowed"),
+    ]
+
+
+def test_silence_leaving_or_a_change_meanwhile_means_no(workspace):
+    wings.start(clients=CONFIRMED)
+    with wings.raw() as connection:
+        connection.sendall(
+            control.encode(client="a", cwd=os.getcwd()) + control.encode(id="1", tool="terminal_start")
+        )
+        eventually(waiting)
+    eventually(lambda: not waiting())
+
+    (workspace / "link").symlink_to(".")
+    with ThreadPoolExecutor() as pool:
+        attempt = pool.submit(client("a"), "terminal_start", cwd="link")
+        eventually(waiting)
+        (workspace / "link").unlink()
+        (workspace / "link").mkdir()
+        client(operator=True)("approval_answer", id=waiting()[0], approve=True)
+        assert "has changed" in str(attempt.exception())
+
+    wings.configure(clients=CONFIRMED + "confirm_timeout: 1s")
+    refused("not approved within", client("a"), "terminal_start")
+    assert store.terminals(state_dir()) == []
+    assert [each["decision"] for each in wings.audit() if each["tool"] == "terminal_start"] == ["error"] * 3
+
+
+def test_credentials_reach_only_the_eggs_that_name_them():
+    wings.start(
+        credentials="ANTHROPIC_API_KEY: k3y-a\nOTHER: k3y-o", wing="allow_unsandboxed: true\ndebug: true"
+    )
+    wings.install_agent("claude", "env | grep k3y")
+    for call in (client(), client(unsandboxed=True)):
+        assert run(call, "env | grep -c k3y").splitlines()[-1] == "0"
+        seen = wings.finished(call, call("agent_start", agent="claude")["session"])
+        assert "ANTHROPIC_API_KEY=k3y-a" in seen and "k3y-o" not in seen
+    wings.write("egg.yaml", "env: [OTHER]")
+    assert run(client(), "env | grep k3y") == "OTHER=k3y-o"
+    for path in (*Path(state_dir()).glob("*.log"), *Path(state_dir()).glob("eggs/*/egg.meta")):
+        assert "k3y-a" not in path.read_text()

@@ -1,0 +1,70 @@
+import pytest
+
+from wt._errors import WtError
+from wt.wing import config, credentials
+
+
+def test_an_upstream_file_is_read(home):
+    text = """
+wing_id: 0123456789abcdef01234567
+roost: https://example.com
+paths: [~/a, {path: /srv/b, members: [someone@example.com]}]
+root: /ignored
+idle_timeout: 1h30m
+direct_mcp: {allow_grants: [terminal.read], max_sessions: 4}
+zzz: 1
+"""
+    for spelling in (text, "\ufeff" + text.replace("\n", "\r\n")):
+        found = config.parse(spelling.encode(), "wing.yaml")
+        assert (found.paths, found.idle_timeout) == ((f"{home}/a", "/srv/b"), 5400)
+        assert not found.allow_unsandboxed
+        assert found.warnings == ("wing.yaml:8: 'zzz' is not a known key, and is ignored",)
+    assert config.parse("root: /srv", "wing.yaml").paths == ("/srv",)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path: [/srv]", "write paths"),
+        ("paths: [project]", "relative"),
+        ("paths: ['']", "only empty"),
+        ("paths: [{members: []}]", "has no path"),
+        ("paths: /a, /b", "more than one"),
+        ("allow_unsandboxed: 1", "true or false"),
+        ("idle_timeout: 30", "write 30s"),
+        ("trace: true", "'trace' is not supported"),
+        ("agent_settings: {claude: x}", "'agent_settings' is not supported"),
+        ("org: team", "'org' is not supported"),
+        ("direct_mcp: {allow_grants: [agent.read], deny_grants: [agent.run]}", "both"),
+        ("direct_mcp: {max_sessions: -1}", "whole number"),
+        ("direct_mcp: {max_sessions: 5000}", "too large"),
+        ("direct_mcp: {enabled: true}", "not a known key"),
+    ],
+)
+def test_a_mistake_is_named(text, message):
+    with pytest.raises(WtError, match=f"(?s)wing.yaml:1: .*{message}"):
+        config.parse(text, "wing.yaml")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", 'paths: ["/n"]\n'),
+        ("# a\nlabel: x", '# a\nlabel: x\npaths: ["/n"]\n'),
+        ("paths:\n  - /a\n  - path: /b\n# kept\nlabel: x\n", 'paths: ["/n"]\n# kept\nlabel: x\n'),
+        ("paths: [/a]  # kept\r\n", 'paths: ["/n"]  # kept\r\n'),
+        ("paths:\nlabel: x\n", 'paths: ["/n"]\nlabel: x\n'),
+        ('{"label": "x"}', '{paths: ["/n"], "label": "x"}'),
+    ],
+)
+def test_a_change_keeps_the_rest(before, after):
+    assert config.with_settings(before.encode(), "wing.yaml", {"paths": ["/n"]}) == after
+
+
+@pytest.mark.parametrize(
+    "text", ["KEY=s3cret", "KEY: [s3cret]", "s3cret-: x", "KEY: 's3cret", "PATH: s3cret"]
+)
+def test_no_error_quotes_a_credential(text):
+    with pytest.raises(WtError) as refusal:
+        credentials.parse(text, "credentials.yaml")
+    assert "s3cret" not in str(refusal.value)

@@ -1,0 +1,96 @@
+"""A real wing in the scratch HOME, and its clients."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from wt._paths import state_dir
+from wt.mcp import control
+from wt.terminal import files, store
+from wt.wing import process
+
+WT = [sys.executable, "-m", "wt"]
+
+
+def wt(*arguments, status=0, **options):
+    options = options if "input" in options else {"stdin": subprocess.DEVNULL, **options}
+    result = subprocess.run([*WT, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result.stderr if status else result.stdout
+
+
+def write(name, text):
+    path = Path(state_dir(), name)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o600)
+    return path
+
+
+def start(**contents):
+    for name, text in contents.items():
+        write(f"{name}.yaml", text)
+    return process.start(state_dir(), {})
+
+
+def configure(**contents):
+    """Returns the reload's error."""
+    for name, text in contents.items():
+        write(f"{name}.yaml", text)
+    with connect(operator=True, reload=True) as connection:
+        return connection.welcome["status"]["reload_error"]
+
+
+def connect(**hello):
+    return contextlib.closing(control.Connection(state_dir(), **{"cwd": os.getcwd(), **hello}))
+
+
+def client(name="", **hello):
+    def call(tool, **arguments):
+        with connect(client=name, **hello) as connection:
+            return connection.call(tool, arguments)
+
+    return call
+
+
+def raw():
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(30)
+    connection.connect(control.address(state_dir()))
+    return connection
+
+
+def finished(call, session):
+    """All that a session printed."""
+    assert call("terminal_wait", session=session, idle_seconds=60, timeout_seconds=60)["outcome"] == "exited"
+    return call("terminal_read", session=session)["text"]
+
+
+def run(call, script, **arguments):
+    return finished(call, call("terminal_start", command=["sh", "-c", script], **arguments)["session"])
+
+
+def audit():
+    return [json.loads(line) for line in Path(state_dir(), "mcp-audit.log").read_text().splitlines()]
+
+
+def install_agent(name, script):
+    path = Path.home() / ".local/bin" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+def end_everything():
+    if process.running(state_dir()):
+        process.stop(state_dir())
+    for terminal in store.terminals(state_dir()):
+        if terminal.state == "running":
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int((terminal.directory / files.PID).read_text()), signal.SIGTERM)
