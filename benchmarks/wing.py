@@ -73,7 +73,7 @@ def tmux_pss_mib(home: str) -> float:
 
 
 def idle(state: str) -> tuple[float, float]:
-    """The percentage of a core, and the MiB of each terminal. Both count the wing, the holders and the eggs."""
+    """The percentage of a core, and MiB for each terminal. Both count the wing, holders and eggs."""
     for _ in range(TERMINALS):
         session = call("terminal_start", command=SHELL)["session"]
         assert call("terminal_wait", session=session, contains="bash-")["outcome"] == "matched"

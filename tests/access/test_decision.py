@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from wt._errors import WtError
+from wt._paths import PACKAGE_DIR
 from wt.access import clients, workspaces
 from wt.access.decision import Caller, Need, RefusedError, Rules, allows, decide, principal
 from wt.access.grants import GRANTS, OPERATOR
@@ -11,7 +12,7 @@ from wt.access.spawns import SpawnWindow
 
 
 def rules(text="", **more):
-    return Rules("local-1", os.environ["HOME"], clients.parse(text, "clients.yaml"), **more)
+    return Rules("local-1", os.environ["HOME"], clients.parse(text or "clients: {}", "clients.yaml"), **more)
 
 
 def test_with_no_file_a_client_has_every_grant_but_the_operators():
@@ -53,6 +54,8 @@ def test_a_lock_and_the_sandbox_hold():
 @pytest.mark.parametrize(
     "text",
     [
+        "",
+        "clients:",
         "client: {a: }",
         "clients: [a]",
         "clients: {a: {grant: [wing.read]}}",
@@ -87,6 +90,14 @@ def test_a_readable_file_or_a_broken_link_is_refused(home):
 def test_with_no_paths_only_a_project_is_a_workspace(home, directory):
     assert workspaces.objection(os.path.realpath(os.path.expanduser(directory)), (), str(home))
     assert not workspaces.objection(f"{home}/p", (), str(home))
+
+
+def test_the_hosts_programs_are_a_workspace_only_where_a_person_started_the_client(home, monkeypatch):
+    monkeypatch.setenv("PATH", f"{home}/go/bin")
+    for directory in (f"{home}/go", f"{PACKAGE_DIR}/sandbox"):
+        assert workspaces.objection(directory, (), str(home), f"{home}/p")
+    assert not workspaces.objection(f"{home}/go", (), str(home), f"{home}/go")
+    assert workspaces.objection(str(home), (), str(home), str(home))
 
 
 def test_paths_are_whole_names_with_links_resolved(home):

@@ -94,7 +94,7 @@ def test_a_malformed_policy_fails_the_start(home):
         wings.start(clients="clients: {a: {grants: [everything]}}")
     (home / "policy.yaml").write_text("netwrk: none")
     with pytest.raises(WtError, match=r"policy\.yaml:1"):
-        wings.start(clients="", wing="egg_config: ~/policy.yaml")
+        wings.start(clients="clients: {}", wing="egg_config: ~/policy.yaml")
     assert not process.running(state_dir())
 
 

@@ -37,12 +37,16 @@ class Clients:
 
 def load(state_dir: str) -> Clients:
     path = os.path.join(state_dir, "clients.yaml")
-    return parse(private.read(path) or b"", path)
+    content = private.read(path)
+    return Clients() if content is None else parse(content, path)
 
 
 def parse(text: str | bytes, filename: str) -> Clients:
     with refusing(filename):
         keys = syntax.parse(text).fields(("require_client", "confirm_timeout", "clients"))
+        if not keys:
+            # So is a file whose writing failed, and that must not allow everything.
+            raise Invalid(Node(None, 1), "file is empty", "to allow every client, write 'clients: {}'")
         listed = keys.get("clients", Node({}, 0))
         if not isinstance(listed.value, dict):
             raise Invalid(listed, "must be a mapping", "write each client as 'NAME:', with its keys beneath")

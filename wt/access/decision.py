@@ -12,6 +12,8 @@ from wt.access.grants import GRANTS, OPERATOR
 
 SANDBOXED = "wingthing-sandbox"
 OUTER_BOUNDARY = "outer-boundary"
+# No client can have this name.
+OPERATORS_NAME = "(operator)"
 
 
 class RefusedError(WtError):
@@ -42,8 +44,7 @@ class Caller:
 
     @property
     def actor(self) -> str:
-        """No client can be named as the operator is."""
-        return "(operator)" if self.operator else self.client or clients.DEFAULT
+        return OPERATORS_NAME if self.operator else self.client or clients.DEFAULT
 
     @property
     def isolation(self) -> str:
@@ -86,7 +87,7 @@ def decide(rules: Rules, caller: Caller, need: Need) -> Client:
     if need.unsandboxed and not caller.unsandboxed:
         raise RefusedError("that session has no sandbox, and this client was not started with --unsandboxed")
     directory = need.directory or (need.session.get("cwd", "/") if need.session is not None else "")
-    if directory and (objection := workspaces.objection(directory, rules.paths, rules.home)):
+    if directory and (objection := workspaces.objection(directory, rules.paths, rules.home, caller.cwd)):
         fix = "give a project's directory as cwd, or ask the operator to name this one in `paths`"
         raise RefusedError(f"a client may not work in {directory}: {objection}", fix)
     if need.usage:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 
-from wt._paths import is_within
+from wt._paths import PACKAGE_DIR, is_within
 from wt.policy.widening import lifts_a_guard
 
 _SYSTEM = (
@@ -15,14 +16,19 @@ _SYSTEM = (
 _SHARED_TEMPORARY = ("/tmp", "/var/tmp")
 
 
-def objection(directory: str, paths: Sequence[str], home: str) -> str:
-    """Why not, or "". `directory` has no links in it."""
+def objection(directory: str, paths: Sequence[str], home: str, started_in: str = "") -> str:
+    """Why not, or "". `directory` has no links in it. `started_in` is where a person started the client."""
     roots = [root for root in map(os.path.realpath, _unplanted(paths)) if is_within(directory, root)]
     if paths and not roots:
         return "it is outside the wing's `paths`"
     if lifts_a_guard(directory, max(roots, key=len, default="/"), home):
         return "what is written in a repository's own files, or a dot-directory of HOME, runs on the host"
-    return "" if roots else _too_wide(directory, home)
+    if roots:
+        return ""
+    # A project's own virtualenv may be on PATH, or be the one that wt runs from.
+    if directory != started_in and _holds_programs(directory, home):
+        return _too_wide(directory, home) or "it holds programs that run on the host"
+    return _too_wide(directory, home)
 
 
 def _unplanted(paths: Sequence[str]) -> list[str]:
@@ -44,12 +50,17 @@ def _unplanted(paths: Sequence[str]) -> list[str]:
     ]
 
 
+def _holds_programs(directory: str, home: str) -> bool:
+    trees = [os.path.realpath(tree) for tree in (PACKAGE_DIR, sys.prefix, sys.base_prefix, f"{home}/bin")]
+    searched = [os.path.realpath(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    is_inside = any(is_within(directory, tree) for tree in trees)
+    return is_inside or any(is_within(path, directory) for path in (*trees, *searched))
+
+
 def _too_wide(directory: str, home: str) -> str:
     """With no `paths`, the operator has trusted projects, and not the places that the host runs code from."""
     if is_within(home, directory) or directory in _SHARED_TEMPORARY:
         return "it holds far more than a project"
-    if is_within(directory, f"{home}/bin") or directory in map(os.path.realpath, os.get_exec_path()):
-        return "it holds the host's programs"
     if is_within(directory, home):
         return ""
     if any(is_within(directory, root) for root in _SYSTEM) and not is_within(directory, "/var/tmp"):

@@ -147,7 +147,10 @@ class AccessMap:
 
     def _hide_runtime_directory(self) -> None:
         """A rule that brings in the host's /tmp must not bring a wing's socket, now or once one starts."""
-        path = resolve(runtime_dir()).path
+        parent, name = os.path.split(runtime_dir())
+        path = os.path.join(os.path.realpath(parent), name)
+        if os.path.islink(path):
+            return  # anyone can plant one, and no wing uses it
         names = [path, *self._table.names_for(path)]
         if any(map(self.shows, names)) or any(is_within(named, path) for named in self.named):
             if not os.path.lexists(path):

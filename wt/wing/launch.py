@@ -14,7 +14,7 @@ from typing import Any
 from wt import policy as policies
 from wt._errors import WtError
 from wt._paths import home_dir
-from wt.access.decision import OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
+from wt.access.decision import OPERATORS_NAME, OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
 from wt.mcp.tools import LONGEST_TEXT
 from wt.policy import profiles
 from wt.policy.model import Policy
@@ -177,7 +177,9 @@ class Launch:
 
     def _usage(self, everyone: list[store.Terminal], principal: str) -> tuple[int, int]:
         running = [each.meta for each in everyone if each.state == "running"]
-        count = sum(meta.get("owner") == principal and meta.get("client") != "(operator)" for meta in running)
+        count = sum(
+            meta.get("owner") == principal and meta.get("client") != OPERATORS_NAME for meta in running
+        )
         return count, self._call.spawns.count(principal)
 
     def _refuse_unsupported(self) -> None:
