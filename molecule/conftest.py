@@ -61,7 +61,7 @@ def verify(host):
         result = host.run("wt verify --format json" + " %s" * len(options), *options)
         assert result.stdout, result.stderr
         (report,) = json.loads(result.stdout)["hosts"]
-        return result.rc, {check["id"]: check for check in report["checks"]}
+        return result.rc, {check["id"]: check for check in report["results"]}
 
     return run
 

@@ -41,6 +41,8 @@ def run(name: str, step: str, keep: bool) -> tuple[bool, str]:
     report.unlink(missing_ok=True)
     environment = os.environ | {
         "WINGTHING_DIR": str(scratch / "state"),
+        # Named outright, so that a test with a scratch HOME can still find the guests' images.
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "PYTEST_ADDOPTS": f"{os.environ.get('PYTEST_ADDOPTS', '')} --junitxml='{report}'",
     }
     if name == PYTEST:

@@ -9,4 +9,6 @@ provisioner:
       all:
         wt_docker: true
         wt_docker_engine_users: [lab]
+        wt_sandbox_image_archive: >-
+          {{ lookup('pipe', 'python "${MOLECULE_SCENARIO_DIRECTORY}/../shared/small_image.py"') }}
         wt_local_ca: true

@@ -13,6 +13,7 @@ JSON_VERSION = 1
 
 _HOST_KEY = re.compile(r"host key (verification failed|checking is enabled)", re.IGNORECASE)
 _BECOME_PASSWORD = re.compile(r"(missing|incorrect) \w+ password|sudo password is", re.IGNORECASE)
+_HOSTS_FIX = "correct -i or --limit; `ansible-inventory -i INVENTORY --graph` lists the hosts"
 _HOST_KEY_FIX = (
     "compare the host's key with a copy that you trust, then put it in known_hosts; "
     "wt checks host keys whatever the configuration says"
@@ -67,10 +68,8 @@ class Outcome:
         statuses = {host.status for host in self.hosts.values()}
         if not self._finished or (ansible_status != 0 and statuses <= {"ok"}):
             said = "\n".join(filter(None, self._other_output[-30:])).replace("[ERROR]: ", "")
-            raise WtError(
-                f"Ansible stopped with status {ansible_status}:\n{said}",
-                "check the inventory, --limit and --extra-vars; `ansible-inventory --graph` lists the hosts",
-            )
+            fix = _HOSTS_FIX if re.search("inventory|host pattern|--limit", said) else ""
+            raise WtError(f"Ansible stopped with status {ansible_status}:\n{said}", fix)
         if not statuses:
             raise WtError("the inventory has no host to work on", "add one, or widen --limit")
         return 1 if "failed" in statuses else 2 if "unreachable" in statuses else 0

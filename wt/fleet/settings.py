@@ -55,6 +55,8 @@ class Settings:
         defaults = dict(default for name, default in _DEFAULTS.items() if self._is_unset(name))
         collections = [str(collection.search_path()), *self.value("COLLECTIONS_PATHS")]
         return {
+            # What Ansible's libraries say about Ansible's own code is of no use to an operator.
+            "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore"),
             **defaults,
             **self._mitogen(),
             **_FORCED,

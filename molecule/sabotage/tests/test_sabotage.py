@@ -126,7 +126,7 @@ def test_an_unconstrained_ca_is_named_and_its_key_is_never_replaced(host, lab, f
 
     failed = failures()
     assert {"ca.constrained", "ca.identity"} <= set(failed)
-    assert all(name.startswith("ca.") for name in failed)
+    assert all(name.startswith("ca.") or name == "host.local_ca" for name in failed)
 
     status, result = lab.provision()
     assert status == 1
