@@ -47,7 +47,8 @@ class AccessMap:
             if rule.mode == "deny":
                 self.denied.update(table.names_for(resolve(rule.path).path))
         self._show_home_and_workspace()
-        for rule in policy.paths:
+        # Directories are created first, since one may lie in another rule's path.
+        for rule in sorted(policy.paths, key=lambda rule: not rule.create):
             if rule.mode in ("ro", "rw"):
                 self._grant(rule)
         for rule in policy.paths:
@@ -96,6 +97,9 @@ class AccessMap:
             self.grants[path] = "rw" if rule.mode == "rw" else "ro"
             self.named.add(path)
             self.links.update(resolved.links)
+        elif path == self._policy.home + "/.cache" and rule.mode == "rw" and self.at(path) == "ro":
+            # A new account has none, and npm and go fail without one. HOME is not ours to add to.
+            self.grants[path] = "private"
         elif rule.origin.kind == "declared" and self.at(path) != rule.mode and rule.mode == "rw":
             self.warnings.append(f"rw:{rule.path} is not granted: it does not exist\nfix: create it first")
 

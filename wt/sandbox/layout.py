@@ -138,7 +138,9 @@ class _Mounts:
         if here == "deny" or path in KERNEL or (here == "private" and path not in access.grants):
             return
         if here == "private":
-            if around == "private" or os.path.isdir(path):
+            if around == "ro" and not os.path.lexists(path):
+                self._omit(path, keep=True)  # a view has room for the mount point
+            if around != "rw" or os.path.isdir(path):
                 self.put("private", path)
         elif not os.path.lexists(path):
             if around == "rw":

@@ -31,10 +31,16 @@ def test_only_the_workspace_and_caches_are_writable(home, workspace):
     assert (workspace / "new").exists()
 
 
-def test_no_mount_outside_the_grants_is_writable(workspace):
+def test_a_missing_cache_is_private(home, workspace):
+    output("mkdir -p ~/.cache/tool")
+    assert not (home / ".cache").exists()
+
+
+def test_no_mount_outside_the_grants_is_writable(home, workspace):
     script = """cut -d' ' -f5 /proc/self/mountinfo | while read point; do
         findmnt -no OPTIONS -T $point | tail -1 | grep -q ^rw && echo $point; done; true"""
-    assert set(output(script).split()) == {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", str(workspace)}
+    private = {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", f"{home}/.cache"}
+    assert set(output(script).split()) == {*private, str(workspace)}
 
 
 @pytest.mark.parametrize("directory", ["/tmp", "/var/tmp", "/dev/shm"])
@@ -227,10 +233,12 @@ def test_a_link_in_the_workspace_cannot_bring_a_program_into_a_jail(home, worksp
     assert subprocess.run(argv, capture_output=True).returncode in (126, 127)
 
 
-SKIP_RUN = """
-def attach_all_but_run(root, tree, path, writable):
-    attach(root, tree, path, writable=writable) if path != "/run" else root.expected.update({path: writable})
-filesystem.Root._attach = attach_all_but_run
+SKIP_TMP = """
+def skip_one(root, tree, path, writable):
+    root.expected[path] = writable
+    if path != "/var/tmp":
+        attach(root, tree, path, writable=writable)
+filesystem.Root._attach = skip_one
 """
 
 
@@ -238,7 +246,7 @@ filesystem.Root._attach = attach_all_but_run
     ("fault", "cause"),
     [
         ("kernel.mount_setattr = lambda *a, **k: real(*a, **k | {'add': 0})", "should be read-only"),
-        (SKIP_RUN, "/run"),
+        (SKIP_TMP, "/var/tmp"),
         ("kernel.pivot_into = lambda root: os.fchdir(999)", "cannot switch to the egg's root"),
         ("kernel.install_filter = lambda program: kernel.prctl(9999)", "cannot install the system call"),
         ("kernel.clear_capabilities = lambda: 1 / 0", "ZeroDivisionError"),
