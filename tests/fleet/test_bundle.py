@@ -1,3 +1,4 @@
+import ast
 import hashlib
 import json
 import os
@@ -96,19 +97,26 @@ def test_an_unsupported_target_is_refused(target):
         bundle.build(*target)
 
 
+def absolute_imports(path):
+    """Those inside functions too, which importing the module would not reach."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level == 0:
+            yield node.module
+
+
 def test_the_real_bundle_is_all_that_a_host_needs(tmp_path):
     built = bundle.build("{}.{}".format(*sys.version_info), platform.machine())
     subprocess.run(["tar", "-xf", built.path, "-C", tmp_path], check=True)
-    import_everything = """
-import importlib, pkgutil, sys
-sys.path.append(sys.argv[1])
-import cryptography.x509, docker, jinja2, junitparser, wt, yaml
-for module in pkgutil.walk_packages(wt.__path__, "wt."):
-    if module.name != "wt.__main__":
-        importlib.import_module(module.name)
-sys.exit(wt.cli.main(["lab", "up"]))
-"""
-    command = [sys.executable, "-ISB", "-Werror", "-c", import_everything, tmp_path / "lib"]
+    wanted = {name for path in (tmp_path / "lib/wt").rglob("*.py") for name in absolute_imports(path)}
+    libraries = {
+        name for name in wanted if name.split(".")[0] not in {"wt", "_typeshed", *sys.stdlib_module_names}
+    }
+    assert {"docker", "jinja2", "yaml"} <= libraries
+    assert not [name for name in wanted if name.startswith(("wt.fleet", "wt.lab"))]
+    script = f"import sys; sys.path.append(sys.argv[1]); import {', '.join(libraries)}, wt.cli; wt.cli.main(['lab'])"
+    command = [sys.executable, "-ISB", "-Werror", "-c", script, tmp_path / "lib"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.stderr == "wt: a host's release does not have this command\nfix: run it on the controller\n"
 
