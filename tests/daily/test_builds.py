@@ -98,3 +98,10 @@ def test_tar_unpacks_an_archive_of_another_users_files(workspace):
         output("tar -cf /tmp/a.tar --owner=4321 --group=4321 file; cd /tmp; tar -xf a.tar; cat file")
         == "hello"
     )
+
+
+@pytest.mark.parametrize(("rule", "expected"), [("", "{}/.cache/npm-in-eggs"), ("fs: [rw:~/.npm]", "unset")])
+def test_npm_keeps_its_cache_apart_from_the_hosts_unless_the_policy_opens_that(home, rule, expected):
+    (home / ".cache").mkdir()
+    (home / ".npm").mkdir()
+    assert output("echo ${npm_config_cache-unset}", ALLOW + rule).strip() == expected.format(home)
