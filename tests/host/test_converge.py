@@ -135,6 +135,12 @@ def test_a_damaged_journal_fails_every_finding(host, text):
     }
 
 
+def test_a_journal_that_others_can_change_is_not_believed(host):
+    converge(host, IoUring(), {"mode": "disabled"})
+    host.path("/var/lib/wt/generations").chmod(0o777)
+    assert "the journal cannot be trusted" in host.finding("host.io_uring").observed
+
+
 def test_a_newer_journal_is_refused(host):
     host.put("/var/lib/wt/current", json.dumps({"format": 2, "controls": {}}))
     with pytest.raises(Refusal, match="from a newer wt"):

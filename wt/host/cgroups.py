@@ -46,8 +46,8 @@ class Cgroups(Control):
         return [
             Requirement(
                 "host.delegation",
-                [packages, drop_in, *(Manager(user, _READY) for user in users)],
-                summary=f"{', '.join(CONTROLLERS)} are delegated, now and at boot",
+                [packages, drop_in],
+                summary=f"{', '.join(CONTROLLERS)} are delegated at boot",
                 obstacle=_kernel_obstacle(host) or _absent_accounts(host, users),
                 warning=conflict and f"{conflict}, which {drop_in.name} overrides",
                 cause=conflict,
@@ -57,6 +57,12 @@ class Cgroups(Control):
                 [Linger(user) for user in users],
                 summary=f"linger is enabled for {', '.join(users)}",
                 inapplicable="" if users else "no account was provisioned",
+            ),
+            # After linger, without which logind would stop a manager that has no login.
+            Requirement(
+                "host.delegation",
+                [Manager(user, _READY) for user in users],
+                summary="each account's manager has them now",
             ),
         ]
 

@@ -87,7 +87,7 @@ class Control(ABC):
 
     @abstractmethod
     def requirements(self, host: Host, settings: Mapping[str, Any]) -> Sequence[Requirement]:
-        """One for each claim, in the order to apply them. It changes nothing, and works for any user.
+        """One or more for each claim, in the order to apply. It changes nothing, and works for any user.
 
         Settings are JSON values that every account on the host can read, so they hold no secret.
         """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .control import Control, Requirement
@@ -29,7 +29,7 @@ def provisioned(host: Host | None = None) -> dict[str, dict[str, Any]]:
 
 
 def inspect_host(host: Host | None = None) -> list[Finding]:
-    """A finding for every claim of every control. What cannot be read fails."""
+    """One finding for every claim of every control. What cannot be read fails."""
     host = host or Host()
     try:
         generation = provisioned(host)
@@ -50,7 +50,15 @@ def inspect_control(host: Host, control: Control, settings: Mapping[str, Any]) -
         requirements = control.requirements(host, settings)
     except (Refusal, OSError) as error:
         return _unreadable(control, error)
-    return [_judge(host, control.claims[requirement.id], requirement) for requirement in requirements]
+    findings = [_judge(host, control.claims[requirement.id], requirement) for requirement in requirements]
+    ids = dict.fromkeys(finding.id for finding in findings)
+    return [_worst([finding for finding in findings if finding.id == id]) for id in ids]
+
+
+def _worst(findings: list[Finding]) -> Finding:
+    first = min(findings, key=lambda finding: ("fail", "pass", "n/a").index(finding.status))
+    alike = dict.fromkeys(finding.observed for finding in findings if finding.status == first.status)
+    return replace(first, observed="; ".join(alike))
 
 
 def _judge(host: Host, claim: str, requirement: Requirement) -> Finding:

@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from . import ownership
 from .control import Resource
 from .files import make_directories, replace_file, replace_link
 from .system import Host, Refusal
@@ -39,7 +40,12 @@ class Journal:
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """The current generation, by control. Any user can read it."""
-        if self._host.path(_CURRENT).is_symlink() and not self._host.path(_CURRENT).exists():
+        if not os.path.lexists(self._host.path(_CURRENT)):
+            return {}
+        if weakness := next(ownership.on_the_way_to(self._host, _CURRENT), None):
+            # `wt doctor --fix` applies these settings as root.
+            raise Refusal(f"{weakness}, so the journal cannot be trusted", "let only root write there")
+        if not self._host.path(_CURRENT).exists():
             raise _damaged(_CURRENT)
         return self._load(_CURRENT, dict)
 
