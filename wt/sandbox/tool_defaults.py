@@ -18,10 +18,7 @@ def environment(policy: Policy) -> dict[str, str]:
     opened = any(rule.mode == "rw" and is_within(npm_cache, rule.path) for rule in policy.paths)
     if not opened and "NPM_CONFIG_CACHE" not in dict(policy.environment):
         # Not ~/.npm itself, because npx on the host runs what it finds there.
-        caches = os.path.join(policy.home, ".cache")
-        defaults["npm_config_cache"] = os.path.join(
-            caches if os.path.isdir(caches) else "/tmp", "npm-in-eggs"
-        )
+        defaults["npm_config_cache"] = os.path.join(policy.home, ".cache/npm-in-eggs")
     if os.getuid() == 0:
         # Root's tar fails unless it can restore owners, and an egg has no other user to give a file to.
         defaults["TAR_OPTIONS"] = "--no-same-owner"
