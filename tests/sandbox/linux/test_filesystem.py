@@ -235,9 +235,9 @@ def test_a_link_in_the_workspace_cannot_bring_a_program_into_a_jail(home, worksp
 
 SKIP_TMP = """
 def skip_one(root, tree, path, writable):
-    root.expected[path] = writable
     if path != "/var/tmp":
         attach(root, tree, path, writable=writable)
+    root.expected[path] = writable
 filesystem.Root._attach = skip_one
 """
 
