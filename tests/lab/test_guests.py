@@ -22,6 +22,11 @@ def shell(lab):
     return lambda name, line, **options: lab("ssh", name, "--", line, **options).stdout.split()
 
 
+def journal_works(shell):
+    mark = f"mark-{time.time_ns()}"
+    return mark in shell("one", f"logger {mark}; sudo sh -c 'journalctl --sync; journalctl -b -o cat -t lab'")
+
+
 def login_with(name, option):
     config = vm.directory_of(name) / "ssh_config"
     changed = config.with_name("changed_config")
@@ -64,6 +69,7 @@ def test_a_vm_through_restore_reboot_and_a_stop(lab, shell):
     lab("up", "one")
     identity = shell("one", IDENTITY)
     assert shell("one", "id -un; cat; exit 7", input="typed", status=7) == ["lab", "typed"]
+    assert journal_works(shell)
 
     lab("snapshot", "one", "clean")
     shell("one", "touch later")
@@ -79,6 +85,7 @@ def test_a_vm_through_restore_reboot_and_a_stop(lab, shell):
     )
     assert (kept, state) == (identity, "running")
     assert new_boot != boot
+    assert journal_works(shell)
 
     qemu.stop(vm.directory_of("one"))
     assert json.loads(lab("list", "--json").stdout)["vms"][0]["state"] == "stopped"
@@ -99,3 +106,4 @@ def test_a_guest_holds_what_was_asked_for(lab, shell, options, found):
         ". /etc/os-release; echo $VERSION_ID; cd /usr/bin; for p in git certutil docker; do ls $p; done; true"
     )
     assert shell("one", line) == found
+    assert journal_works(shell)
