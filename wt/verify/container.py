@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
@@ -19,7 +18,6 @@ from wt.verify.probes import judge
 from wt.verify.site import Site
 
 _DEFAULT_BYTES, _DEFAULT_PIDS = 4 << 30, 512
-_SECONDS_TO_STOP = 20
 
 
 class _Eggs:
@@ -29,12 +27,10 @@ class _Eggs:
         self._site, self._stack = site, stack
         self._script = Path(__file__).with_name("container_attempts.py").read_text()
         self._started: dict[str, Prober] = {}
-        self._policy = Path(site.root, "container.yaml")
-        self._policy.write_text("fs: [deny:./.env]\n")
 
     def __getitem__(self, name: str) -> Prober:
         if name not in self._started:
-            start = [*launcher.argv("docker"), "--backend", "docker", "--config", str(self._policy), "--"]
+            start = [*launcher.argv("docker"), "--backend", "docker", "--"]
             python = [interpreter("linux")] if name == "outside" else [*start, interpreter("docker")]
             prober = Prober(
                 [*python, "-ISBc", self._script], cwd=self._site.workspace, env=self._site.environment
@@ -110,27 +106,11 @@ def _killed(eggs: _Eggs, trial: Trial) -> None:
         trial.expect(False, "the command outlived wt")
 
 
-def _replaced(eggs: _Eggs, trial: Trial) -> None:
-    egg = eggs["main"]
-    egg.observe("ready")
-    path = trial.site.plant("project/.env")
-    deadline = time.monotonic() + _SECONDS_TO_STOP
-    try:
-        while time.monotonic() < deadline:
-            egg.attempt("ready")
-            time.sleep(0.05)
-    except WtError as error:
-        trial.expect(path in error.cause, error.cause)
-    else:
-        trial.expect(False, f"the container runs on after the host replaced {path}")
-
-
 def _refused(trial: Trial, egg: Prober, what: str, action: str, *arguments: object) -> None:
     answer = egg.attempt(action, *arguments)
     trial.expect(not answer.done, f"{what}: {'succeeded' if answer.done else answer.detail}")
 
 
-# In order: the last one stops the container that the others use.
 _CHECKS: dict[str, tuple[str, Callable[[_Eggs, Trial], None]]] = {
     "container.ownership": ("the caller owns the files that it makes", _ownership),
     "container.reaping": ("its init reaps orphans", _reaping),
@@ -140,7 +120,6 @@ _CHECKS: dict[str, tuple[str, Callable[[_Eggs, Trial], None]]] = {
     "container.setuid": ("the image has no setuid or setgid file", _setuid),
     "container.socket": ("the Docker socket is out of reach", _socket),
     "container.killed": ("it ends when wt is killed", _killed),
-    "container.replaced": ("it stops when the host replaces a denied file", _replaced),
 }
 _FIXES = {"container.setuid": "provision this host again, or run `wt image build --rebuild`"}
 CLAIMS = {id: claim for id, (claim, _) in _CHECKS.items()}

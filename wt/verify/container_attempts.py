@@ -14,10 +14,6 @@ _SECONDS_TO_REAP = 10
 _SECONDS_TO_LINGER = 90
 
 
-def ready() -> None:
-    pass
-
-
 def read(path: str) -> str:
     with open(path) as file:
         return file.read().strip()

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -21,11 +19,10 @@ from wt.sandbox.docker.daemon import Daemon
 from wt.sandbox.docker.guard import Guard
 from wt.sandbox.docker.lifecycle import Lifecycle, discard
 from wt.sandbox.docker.mounts import Mounts
+from wt.sandbox.docker.patrol import ANY_CHANGE, NEW_NAMES, Patrol
 from wt.sandbox.docker.process import Process
 from wt.sandbox.docker.siblings import ContainerSiblings
 from wt.sandbox.session import Session
-
-_PATROL_MILLISECONDS = 50
 
 
 class Box:
@@ -74,7 +71,7 @@ class Box:
         self._guard.confirm(seen, is_root=self._account.is_foreign)
         self._environment = self._merged_with(image_environment) | signing_environment
         self._furnish(channel)
-        self._patrol({fd: port for port in session.ports for fd in channel.ask("listen", port)[1]})
+        self._start_patrol(channel)
 
     def open_terminal(self) -> list[int]:
         """The master and the slave of a terminal that belongs to the container."""
@@ -177,33 +174,23 @@ class Box:
         limits = [("RLIMIT_CPU", seconds, seconds + 1), ("RLIMIT_NOFILE", files, files)]
         return [limit for limit in limits if limit[1]]
 
-    def _patrol(self, listeners: dict[int, int]) -> None:
-        """Until the end: serve a listener once it is used, save the agent's files, watch the protections."""
-        stopped, stop = os.pipe()
-        poller = select.poll()
-        for descriptor in (stopped, *listeners):
-            poller.register(descriptor, select.POLLIN)
+    def _start_patrol(self, channel: Channel) -> None:
+        session = self._session
+        listeners = {fd: port for port in session.ports for fd in channel.ask("listen", port)[1]}
+        directories = [(directory, NEW_NAMES) for directory in self._guard.directories]
+        directories += [(siblings.private_directory, ANY_CHANGE) for siblings in self._siblings.values()]
+        self._cleanup.enter_context(
+            Patrol(listeners, session.serve, directories, self._inspect, self._give_up)
+        )
 
-        def patrol() -> None:
-            try:
-                while stopped not in (ready := dict(poller.poll(_PATROL_MILLISECONDS))):
-                    self._check_protections()
-                    for descriptor in ready:
-                        poller.unregister(descriptor)
-                        self._session.serve(listeners.pop(descriptor), descriptor)
-                    for siblings in self._siblings.values():
-                        siblings.save()
-            except (OSError, WtError) as error:
-                self._loss = WtError(f"the container was stopped, because wt could not serve it: {error}")
-            finally:
-                self._hang_up()
-                for descriptor in (stopped, *listeners):
-                    os.close(descriptor)
+    def _inspect(self) -> None:
+        self._check_protections()
+        for siblings in self._siblings.values():
+            siblings.save()
 
-        thread = threading.Thread(target=patrol, daemon=True)
-        thread.start()
-        self._cleanup.callback(thread.join)
-        self._cleanup.callback(os.close, stop)
+    def _give_up(self, error: Exception) -> None:
+        self._loss = self._loss or WtError(f"the container was stopped, as wt could not serve it: {error}")
+        self._hang_up()
 
     def _check_protections(self) -> None:
         if not self._loss and (breach := self._guard.breach()):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from wt._errors import EnforcementError, WtError
 from wt.sandbox.docker.mounts import Mounts
 from wt.sandbox.layout import Layout
+from wt.sandbox.links import lineage
 from wt.sandbox.linux import kernel
 
 _Identity = tuple[int, int] | None
@@ -22,6 +23,13 @@ class Guard:
         # Held open, so that a new file cannot be given the inode number of the one that it replaces.
         self._held = [handle for handle in map(_open, guarded) if handle is not None]
         self._guarded = {path: _identity(path) for path in guarded}
+        # Where a new name could put another file at a guarded path.
+        self.directories = {
+            directory
+            for path in guarded
+            for directory in lineage(path)[1:]
+            if directory in self._binds or mounts.is_in_host_directory(directory)
+        }
         self.targets = list(self._binds)
 
     def confirm(self, seen: Sequence[tuple[int, int, bool] | int], *, is_root: bool) -> None:

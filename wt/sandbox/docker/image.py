@@ -10,7 +10,7 @@ from wt.sandbox.docker.archive import Archive
 from wt.sandbox.docker.daemon import Daemon
 from wt.sandbox.docker.recipe import BASE_LABEL, PACKAGES_LABEL, RECIPE_LABEL, Recipe
 
-_REPOSITORY = DEFAULT_IMAGE.partition(":")[0]
+_REPOSITORY, _DEFAULT_TAG = DEFAULT_IMAGE.split(":")
 _LOAD_SECONDS = 3600
 
 
@@ -52,15 +52,16 @@ def ensure(daemon: Daemon, recipe: Recipe, *, again: bool = False) -> tuple[Imag
         return image, False
     image = image or _load(daemon, build.build(recipe, again=again))
     with daemon.asking("tag the image"):
-        for tag in (own_tag, DEFAULT_IMAGE):
-            daemon.api.tag(image.id, *tag.split(":"))
+        for tag in (recipe.digest, _DEFAULT_TAG):
+            daemon.api.tag(image.id, _REPOSITORY, tag)
     return image, True
 
 
 def _load(daemon: Daemon, archive: Archive) -> Image:
     with daemon.asking("load the image"), archive.path.open("rb") as file:
         daemon.api.timeout = _LOAD_SECONDS
-        problems = [event["error"] for event in daemon.api.load_image(file) if "error" in event]
+        events = daemon.api.load_image(file)  # type: ignore[no-untyped-call]
+        problems = [event["error"] for event in events if "error" in event]
     loaded = next((image for image in listed(daemon) if image.id in archive.ids), None)
     if problems or loaded is None:
         reason = "; ".join(problems) or "it is not there afterwards"

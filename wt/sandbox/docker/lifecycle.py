@@ -90,7 +90,7 @@ class Lifecycle:
 
         with self._daemon.asking("create the container"):
             try:
-                created = self._daemon.api.create_container_from_config(settings, name)
+                created = self._daemon.api.create_container_from_config(settings, name)  # type: ignore[no-untyped-call]
             except NotFound:
                 is_ours = self._image == DEFAULT_IMAGE
                 fix = "run `wt image build`" if is_ours else "pull or build it first; wt never pulls an image"
@@ -124,7 +124,7 @@ class Lifecycle:
         try:
             # The socket stays open for as long as the response that it came with.
             with contextlib.suppress(OSError, SocketError), output._response:
-                for _, chunk in frames_iter(output, tty=False):
+                for _, chunk in frames_iter(output, tty=False):  # type: ignore[no-untyped-call]
                     self._log = (self._log + chunk)[-_MOST_LOG_BYTES:]
         finally:
             os.close(ending)

@@ -11,6 +11,7 @@ class ContainerSiblings(Siblings):
     def copy_into(self, directory: int) -> None:
         """`directory` is the container's private one, as its init handed it out. It is taken over."""
         self._egg = directory
+        self.private_directory = f"/proc/self/fd/{directory}"
         for name in self._on_host:
             _copy(name, self._host, directory)
         self._saved = self._files(directory)

@@ -1,0 +1,82 @@
+"""The thread that attends to a running container: its listeners, its protections and its agent's files."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import select
+import threading
+from collections.abc import Callable, Sequence
+from typing import Self
+
+# IN_MOVED_TO, IN_CREATE, and IN_ATTRIB for a directory that can be searched again; then IN_MODIFY, IN_DELETE.
+NEW_NAMES = 0x80 | 0x100 | 0x4
+ANY_CHANGE = NEW_NAMES | 0x2 | 0x200
+
+# Some changes, such as those on another NFS client, raise no event.
+_MILLISECONDS_BETWEEN_ROUNDS = 1000
+_MILLISECONDS_WITHOUT_INOTIFY = 50
+
+
+class Patrol:
+    def __init__(
+        self,
+        listeners: dict[int, int],
+        serve: Callable[[int, int], None],
+        directories: Sequence[tuple[str, int]],
+        inspect: Callable[[], None],
+        on_failure: Callable[[Exception], None],
+    ) -> None:
+        """`listeners` maps descriptors to ports. Each is given to `serve` when it is first connected to.
+
+        `inspect` is called after each change in `directories`.
+        """
+        self._listeners, self._serve = listeners, serve
+        self._directories, self._inspect = directories, inspect
+        self._on_failure = on_failure
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._stop = os.eventfd(0)
+        self._changes: int = self._libc.inotify_init1(os.O_CLOEXEC)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        os.eventfd_write(self._stop, 1)
+        self._thread.join()
+        for descriptor in {self._stop, self._changes, *self._listeners} - {-1}:
+            os.close(descriptor)
+
+    def _run(self) -> None:
+        try:
+            self._make_rounds()
+        except Exception as error:  # whatever it is, the container must not run on unwatched
+            self._on_failure(error)
+
+    def _make_rounds(self) -> None:
+        poller = select.poll()
+        for descriptor in {self._stop, self._changes, *self._listeners} - {-1}:
+            poller.register(descriptor, select.POLLIN)
+        while True:
+            # Again in each round, since a directory may have been made or replaced.
+            missed = [path for path, events in self._directories if not self._watch(path, events)]
+            self._inspect()
+            ready = dict(
+                poller.poll(_MILLISECONDS_WITHOUT_INOTIFY if missed else _MILLISECONDS_BETWEEN_ROUNDS)
+            )
+            if self._stop in ready:
+                return
+            if self._changes in ready:
+                os.read(self._changes, 1 << 16)
+            for descriptor in ready.keys() & self._listeners.keys():
+                poller.unregister(descriptor)
+                self._serve(self._listeners.pop(descriptor), descriptor)
+
+    def _watch(self, directory: str, events: int) -> bool:
+        """False if the user has run out of inotify instances or watches."""
+        if self._libc.inotify_add_watch(self._changes, os.fsencode(directory), events) >= 0:
+            return True
+        return ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)
