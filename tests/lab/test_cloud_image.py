@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.vm, pytest.mark.timeout(1800)]
 
 SCRIPT = Path(__file__).with_name("cloud_disk.sh")
 PACKAGES = ["cloud-init", "dbus", "grub-pc-bin", "linux-image-cloud-amd64", "openssh-server", "sudo"]
-PACKAGES += ["systemd-sysv", "udev"]
+PACKAGES += ["e2fsprogs", "iproute2", "systemd-sysv", "udev"]
 FINISH = (
     "unset INITRD; update-initramfs -c -k $(ls /lib/modules); systemctl enable systemd-networkd; "
     'grub-mkimage -O i386-pc -o /boot/core.img -p "(hd0,msdos1)/boot/grub" '
