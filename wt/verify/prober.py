@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from wt._errors import WtError
 
-# A container takes ten seconds to start under emulation, and several start together.
-_SECONDS_TO_ANSWER = 180
+# A container can take a minute to start under emulation, and several start together.
+_SECONDS_TO_ANSWER = 300
 _SECONDS_TO_END = 60
 _SYSTEM_PYTHON = "/usr/bin/python3"
 
