@@ -23,6 +23,12 @@ outputs:
 runs:
   using: composite
   steps:
+    # GitHub's images let everyone write /opt, and wt installs no release where others could replace it.
+    - name: Close /opt to other accounts
+      if: ${{ runner.environment == 'github-hosted' }}
+      shell: bash
+      run: sudo chmod go-w /opt
+
     - name: Provision and verify this runner
       shell: bash
       env:

@@ -138,7 +138,7 @@ def test_success_without_a_report_fails_the_job(checkout, tmp_path):
 
 
 def test_the_action_fails_with_verify_and_still_has_everything_to_publish(checkout, tmp_path):
-    verify, summarise, _publish = read(ACTION)["runs"]["steps"]
+    _close_opt, verify, summarise, _publish = read(ACTION)["runs"]["steps"]
     environment = {
         "GITHUB_ACTION_PATH": str(checkout),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
