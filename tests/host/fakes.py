@@ -5,6 +5,7 @@ import io
 import json
 import os
 import tarfile
+from pathlib import Path
 
 from wt.host import release
 from wt.host.converge import converge
@@ -62,6 +63,8 @@ class FakeHost(Host):
         self.commands.append(" ".join(command))
         if any(word in self.failing for word in command):
             raise Refusal(f"`{' '.join(command)}` failed")
+        if "compileall" in command:
+            return self._compile(stdin.splitlines())
         return getattr(self, "_" + os.path.basename(command[0]).replace("-", "_"))(*command[1:]) or ""
 
     def _useradd(self, *words):
@@ -78,11 +81,10 @@ class FakeHost(Host):
         if "apparmor" in words:
             self.put("/usr/sbin/apparmor_parser", "")
 
-    def _python3(self, *words):
-        for directory in words[4:]:
-            for source in (self.root / directory).rglob("*.py"):
-                cached = source.parent / "__pycache__" / f"{source.stem}.cpython-313.pyc"
-                self.put(str(cached.relative_to(self.root)), "")
+    def _compile(self, sources):
+        for source in map(Path, sources):
+            cached = source.parent / "__pycache__" / f"{source.stem}.cpython-313.pyc"
+            self.put(str(cached.relative_to(self.root)), "")
 
     def _apparmor_parser(self, *words):
         if "--replace" in words:

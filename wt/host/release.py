@@ -116,20 +116,31 @@ class Bytecode(Resource):
         self._directories = [f"{release}/lib/{package}" for package in name.split()]
 
     def read(self, host: Host) -> Any:
-        tag = "cpython-" + platforms.python_version(host).replace(".", "")
-        missing = 0
-        for directory in self._directories:
-            names = {relative for relative, _ in ownership.walk(host, directory)}
-            sources = [os.path.split(name) for name in names if name.endswith(".py")]
-            compiled = {
-                os.path.join(parent, "__pycache__", f"{file[:-3]}.{tag}.pyc") for parent, file in sources
-            }
-            missing += len(compiled - names)
-        return missing
+        return len(self._uncompiled(host))
 
     def write(self, host: Host) -> None:
-        paths = [str(host.path(directory).resolve()) for directory in self._directories]
-        host.run([platforms.PYTHON, "-IS", "-m", "compileall", "-q", *paths], timeout=900)
+        from concurrent.futures import ThreadPoolExecutor
+
+        def compile_all(paths: list[str]) -> None:
+            command = [platforms.PYTHON, "-IS", "-m", "compileall", "-q", "-i", "-"]
+            host.run(command, stdin="\n".join(paths), timeout=900)
+
+        # Compiling is the longest step of a first provision.
+        sources, workers = self._uncompiled(host), min(os.cpu_count() or 1, 4)
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(compile_all, [sources[start::workers] for start in range(workers)]))
+
+    def _uncompiled(self, host: Host) -> list[str]:
+        suffix = f"cpython-{platforms.python_version(host).replace('.', '')}.pyc"
+        sources = []
+        for directory in self._directories:
+            top = host.path(directory).resolve()
+            names = {relative for relative, _ in ownership.walk(host, directory)}
+            for name in sorted(names):
+                parent, slash, file = name.rpartition("/")
+                if file.endswith(".py") and f"{parent}{slash}__pycache__/{file[:-2]}{suffix}" not in names:
+                    sources.append(f"{top}/{name}")
+        return sources
 
     def describe(self, found: Any) -> str:
         return f"{found} modules of {self.name.replace(' ', ', ')} are not compiled"
