@@ -17,8 +17,8 @@ ansible:
 verifier:
   name: testinfra
   options:
-    durations: 8
-    timeout: 900
+    durations: "8"
+    timeout: "900"
     v: true
 scenario:
   test_sequence: [destroy, create, converge, verify, destroy]
