@@ -144,3 +144,23 @@ def test_a_baseline_that_comes_later_is_drift(host):
     assert (
         host.finding("host.userns").observed == "/etc/sysctl.d/60-cis.conf sets user.max_user_namespaces = 0"
     )
+
+
+def test_an_account_can_judge_a_file_that_only_root_reads_until_it_changes(host, monkeypatch):
+    private = "/etc/sysctl.d/99-cis.conf"
+    host.put(private, "user.max_user_namespaces = 0\nnet.ipv6.conf.all.stable_secret = 1::2\n")
+    host.path(private).chmod(0o600)
+    install(host, user_namespaces="enable")
+    disable(host)
+    assert "stable_secret" not in host.text("/var/lib/wt/sysctl-extract.json")
+
+    def unprivileged(name, read=host.text):
+        if name == private:
+            raise PermissionError(13, "Permission denied", name)
+        return read(name)
+
+    monkeypatch.setattr(host, "text", unprivileged)
+    assert host.finding("host.userns").status == host.finding("host.io_uring").status == "pass"
+    host.path(private).write_text("kernel.io_uring_disabled = 0\n")
+    assert host.finding("host.io_uring").status == "fail"
+    assert f"only root can read {private}" in host.finding("host.io_uring").observed

@@ -94,4 +94,4 @@ def _unreadable(control: Control, error: Refusal | OSError) -> list[Finding]:
 def _explain(error: Refusal | OSError) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    return Refusal(f"{error.filename} cannot be read: {error.strerror}")
+    return Refusal(f"{error.filename} cannot be read: {error.strerror}", "let every account read it")

@@ -8,12 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from . import dropins
+from . import dropins, sysctl_files
 from .control import Requirement, Resource
 from .files import File
 from .system import Host, Refusal
 
-_DIRECTORIES = [f"{prefix}/sysctl.d" for prefix in dropins.PREFIXES]
 _SERVICE = "/etc/systemd/system/systemd-sysctl.service"
 
 
@@ -77,7 +76,7 @@ def requirement(host: Host, id: str, topic: str, values: Mapping[str, str]) -> R
     masked = os.path.realpath(host.path(_SERVICE)) == os.devnull
     return Requirement(
         id,
-        [file, *(Sysctl(key, value) for key, value in values.items())],
+        [file, *(Sysctl(key, value) for key, value in values.items()), *sysctl_files.extract(host)],
         summary=f"{', '.join(lines)}, now and at boot",
         warning=conflict and f"{conflict}, which {file.name} overrides",
         cause=conflict and f"{conflict} at boot",
@@ -95,17 +94,15 @@ def is_set_by_us(host: Host, key: str, topic: str) -> bool:
 
 
 def in_file(host: Host, path: str, key: str) -> list[Assignment]:
-    """A file's assignments to a key, in any of the spellings that sysctl.d(5) allows."""
-    pairs = [(name.lstrip("- ").replace("/", "."), value) for name, value in dropins.assignments(host, path)]
     return [
         Assignment(path, "/" + os.path.relpath(host.path(path).resolve(), host.root), pattern, value)
-        for pattern, value in pairs
+        for pattern, value in sysctl_files.assignments(host, path)
         if fnmatch.fnmatchcase(key, pattern)
     ]
 
 
 def _assignments(host: Host, key: str) -> list[Assignment]:
-    return [found for path in dropins.in_order(host, _DIRECTORIES) for found in in_file(host, path, key)]
+    return [found for path in sysctl_files.in_order(host) for found in in_file(host, path, key)]
 
 
 def _file(key: str) -> str:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
-from . import sysctl
+from . import sysctl, sysctl_files
 from .control import Requirement
 from .system import Host, Refusal
 
 ID = "host.userns"
 
 _TOPIC = "userns"
+_LEGACY = "/etc/sysctl.conf"
 # key: the value that turns it back on
 _SWITCHES = {"user.max_user_namespaces": "16384", "kernel.unprivileged_userns_clone": "1"}
 _FIX = (
@@ -21,7 +23,9 @@ _FIX = (
 
 def requirement(host: Host, mode: str) -> Requirement:
     if mode == "ignore":
-        return Requirement(ID, inapplicable="wt_runtime_user_namespaces is `ignore`")
+        return Requirement(
+            ID, sysctl_files.extract(host), inapplicable="wt_runtime_user_namespaces is `ignore`"
+        )
     if mode == "enable":
         # A limit that the operator chose is kept. Only what was off gets a value of ours.
         values = {key: value for key, value in _SWITCHES.items() if _needs_override(host, key)}
@@ -30,6 +34,7 @@ def requirement(host: Host, mode: str) -> Requirement:
     causes = obstacles(host)
     return Requirement(
         ID,
+        sysctl_files.extract(host),
         summary="no sysctl forbids them, now or at boot",
         obstacle=Refusal("; ".join(causes), _FIX) if causes else None,
     )
@@ -50,7 +55,7 @@ def _obstacle(host: Host, key: str) -> str:
     if live != "0":
         return ""
     # Where systemd does not read sysctl.conf, `sysctl -p` still does.
-    by_hand = sysctl.in_file(host, "/etc/sysctl.conf", key)
+    by_hand = sysctl.in_file(host, _LEGACY, key) if os.access(host.path(_LEGACY), os.R_OK) else []
     return str(by_hand[-1]) if by_hand else f"{key} is 0, though no file in sysctl.d sets it"
 
 

@@ -184,7 +184,11 @@ def _egg_check(host: Host, user: str, trial: Trial) -> Check:
 
 def _likely_cause(host: Host, user: str) -> tuple[str, str] | None:
     """Settings only explain a failure. They never decide that there is one."""
-    if obstacles := userns.obstacles(host):
+    try:
+        obstacles = userns.obstacles(host)
+    except Refusal as refusal:
+        return refusal.cause, "run `sudo wt doctor`"
+    if obstacles and not _overrides_baseline(host):
         return "; ".join(obstacles), "provision this host with wt_runtime_user_namespaces set to `enable`"
     if not apparmor.is_enabled(host):
         return None
@@ -213,7 +217,11 @@ def _repairs(host: Host, user: str) -> Iterator[tuple[Control, Mapping[str, Any]
     if _is_left_out(host, user):
         return
     trial = try_egg_as(user)
-    if trial.failure and apparmor.is_enabled(host) and not userns.obstacles(host):
+    if (
+        trial.failure
+        and apparmor.is_enabled(host)
+        and (_overrides_baseline(host) or not userns.obstacles(host))
+    ):
         yield apparmor.AppArmor(), _apparmor_settings(host, user)
         trial = try_egg_as(user)
     if not trial.failure and not trial.has_cgroup:
@@ -231,6 +239,10 @@ def _apparmor_settings(host: Host, user: str) -> dict[str, Any]:
         )
     users = sorted({user, *recorded.get("users", [])})
     return {"library": _LIBRARY, "python": os.path.realpath(sys.executable), "users": users}
+
+
+def _overrides_baseline(host: Host) -> bool:
+    return _settings(host, "runtime").get("user_namespaces") == "enable"
 
 
 def _is_left_out(host: Host, user: str) -> bool:
