@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from wt._text import printable, tell
 from wt.host.converge import Outcome
+from wt.host.findings import NOT_PROVISIONED
 from wt.host.system import Host
 from wt.verify import doctor
 
@@ -30,7 +31,7 @@ def main(argv: list[str]) -> int:
 def _lines(diagnosis: doctor.Diagnosis, repaired: list[str]) -> list[str]:
     lines = [f"repaired: {reason}" for reason in repaired]
     for check in diagnosis.checks:
-        if not check.observed.endswith("was not provisioned"):
+        if not check.observed.endswith(NOT_PROVISIONED):
             lines.append(f"{check.status:<5} {check.id:<19} {check.observed}")
         if check.fix:
             lines.append(f"{'':<26}fix: {check.fix}")

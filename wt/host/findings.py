@@ -11,6 +11,8 @@ from .journal import Journal
 from .registry import CONTROLS
 from .system import Host, Refusal
 
+NOT_PROVISIONED = "was not provisioned"
+
 _REPAIR = "provision this host again"
 
 
@@ -40,7 +42,7 @@ def inspect_host(host: Host | None = None) -> list[Finding]:
         if control.name in generation:
             findings += inspect_control(host, control, generation[control.name])
         else:
-            reason = f"{control.name if generation else 'this host'} was not provisioned"
+            reason = f"{control.name if generation else 'this host'} {NOT_PROVISIONED}"
             findings += [Finding(id, claim, "n/a", reason) for id, claim in control.claims.items()]
     return findings
 
