@@ -100,3 +100,42 @@ def test_a_forged_git_file_grants_nothing(home, repository, forgery):
 def test_a_fifo_in_place_of_git_does_not_hang_the_start(workspace):
     os.mkfifo(workspace / ".git")
     assert output("echo started") == "started\n"
+
+
+def test_a_worktree_inside_the_workspace_cannot_be_pointed_elsewhere(repository):
+    host("git worktree add -q trees/topic", repository)
+    assert writable("trees/topic/.git") == []
+    output(f"cd trees/topic && {COMMIT}")
+
+
+def test_a_submodule_named_config_can_commit(home, repository):
+    host(f"git init -q lib; cd lib; {COMMIT}", home)
+    host(f"git submodule -q add {home}/lib config", repository)
+    output(f"cd config && {COMMIT}")
+    assert writable(".git/modules/config/config") == []
+
+
+def test_a_decoy_does_not_hide_a_submodule_from_the_next_egg(home, repository):
+    host(f"git init -q lib; cd lib; {COMMIT}", home)
+    host(f"git submodule -q add {home}/lib logs/viewer", repository)
+    output("touch .git/modules/config .git/modules/HEAD")
+    assert writable(".git/modules/logs/viewer/config") == []
+
+
+def test_a_checkout_turned_into_a_bare_repository_is_reported(repository):
+    assert f"{repository}/HEAD appeared" in sh("mv .git/HEAD HEAD").stderr
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        "ln -s .git .git",
+        "printf 'gitdir: %05000d' 0 > .git",
+        "python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind(\".git\")'",
+        "mkdir -p .git/modules; ln -s loop .git/modules/loop",
+        "mkdir -p .git/modules; ln -s . .git/modules/a; ln -s . .git/modules/b",
+    ],
+)
+def test_what_git_could_not_use_does_not_block_the_next_egg(workspace, litter):
+    output(litter)
+    assert output("echo started") == "started\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 
@@ -12,6 +13,8 @@ _RUNS_CODE = ("hooks", "config", "config.worktree", "commondir")
 _HOLDS_NO_REPOSITORY = {"objects", "refs", "logs", "hooks", "info", "lfs", "rr-cache"}
 _MOST_DIRECTORIES = 10_000
 _MOST_BYTES = 1 << 20
+# Git could not read such a path either. Any other error stops the egg: it could hide a hook.
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 def shared_directory(checkout: str) -> str | None:
@@ -37,25 +40,31 @@ def sensitive_paths(checkout: str) -> list[str]:
     """What must stay read-only for the repository at `checkout`. Some of these may not exist."""
     dot_git = os.path.join(checkout, ".git")
     if os.path.isdir(dot_git):
-        return sensitive_in_repository(dot_git)
+        # Once `.git` is damaged, git takes a checkout that holds a HEAD for the repository itself.
+        return [os.path.join(checkout, "HEAD"), *sensitive_in_repository(dot_git)]
     own = _pointed_at(checkout)
     return [dot_git, *(sensitive_in_repository(own) if own else ())]
 
 
 def sensitive_in_repository(repository: str) -> list[str]:
     paths = [f"{repository}/{name}" for name in _RUNS_CODE]
-    pending = [f"{repository}/modules", f"{repository}/worktrees"]
+    pending = [f"{repository}/modules", *_registered(repository)]
+    seen = set()
     for _ in range(_MOST_DIRECTORIES):
         if not pending:
             return paths
         directory = pending.pop()
+        status = _status(directory)
+        if status is None or (status.st_dev, status.st_ino) in seen:
+            continue
+        seen.add((status.st_dev, status.st_ino))
         entries = _entries(directory)
-        is_git_directory = "config" in entries or "gitdir" in entries
+        # A directory named `config` is a submodule of that name.
+        is_git_directory = False in (entries.get("config"), entries.get("gitdir"))
         if is_git_directory:
             paths += [f"{directory}/{name}" for name in (*_RUNS_CODE, "gitdir")]
-            checkout = _checkout_of(directory)
-            if checkout and os.path.isfile(checkout + "/.git"):
-                paths.append(checkout + "/.git")
+            paths += _git_files_of(directory)
+            pending += _registered(directory)
         pending += [
             f"{directory}/{name}"
             for name, is_directory in entries.items()
@@ -65,6 +74,27 @@ def sensitive_in_repository(repository: str) -> list[str]:
         f"{repository} has over {_MOST_DIRECTORIES} directories of submodules and worktrees to protect",
         "remove those that are no longer used",
     )
+
+
+def _registered(repository: str) -> list[str]:
+    """Worktrees, and the submodules that the config names: a search alone could be misled by a decoy."""
+    worktrees = f"{repository}/worktrees"
+    headings = (line.strip() for line in _read(f"{repository}/config").splitlines() if "\0" not in line)
+    submodules = (
+        line.partition('"')[2].rpartition('"')[0] for line in headings if line.startswith("[submodule ")
+    )
+    return [
+        *(f"{worktrees}/{name}" for name in _entries(worktrees)),
+        *(f"{repository}/modules/{name}" for name in submodules),
+    ]
+
+
+def _git_files_of(repository: str) -> list[str]:
+    """The `.git` file through which a submodule's or a worktree's checkout finds this repository."""
+    checkout = _checkout_of(repository)
+    named = (f"{checkout}/.git" if checkout else "", _read(f"{repository}/gitdir").strip())
+    files = (os.path.normpath(os.path.join(repository, path)) for path in named if path.endswith("/.git"))
+    return list(filter(os.path.isfile, files))
 
 
 def _pointed_at(checkout: str) -> str | None:
@@ -91,23 +121,41 @@ def _same(named: str, expected: str) -> bool:
     return "\0" not in named and os.path.normpath(named) == expected
 
 
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError as error:
+        if error.errno in _LEADS_NOWHERE:
+            return None
+        raise
+
+
 def _entries(directory: str) -> dict[str, bool]:
-    """Each name, and whether it is a directory. Other errors stop the egg: they could hide a hook."""
+    """Each name, and whether it is a directory."""
     try:
         with os.scandir(directory) as entries:
-            return {entry.name: entry.is_dir() for entry in entries}
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
+            return {
+                entry.name: entry.is_dir() if not entry.is_symlink() else _leads_to_directory(entry.path)
+                for entry in entries
+            }
+    except OSError as error:
+        if error.errno in _LEADS_NOWHERE:
+            return {}
+        raise
+
+
+def _leads_to_directory(link: str) -> bool:
+    status = _status(link)
+    return status is not None and stat.S_ISDIR(status.st_mode)
 
 
 def _read(path: str) -> str:
-    try:
-        # A FIFO left here by an egg must not hold up the next one.
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    except (FileNotFoundError, NotADirectoryError):
+    """An egg may have left a FIFO here, or a link to a device that acts on being opened."""
+    status = _status(path)
+    if status is None or not stat.S_ISREG(status.st_mode):
         return ""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     try:
-        is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        return os.fsdecode(os.read(descriptor, _MOST_BYTES)) if is_file else ""
+        return os.fsdecode(os.read(descriptor, min(status.st_size, _MOST_BYTES)))
     finally:
         os.close(descriptor)
