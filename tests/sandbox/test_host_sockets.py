@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 
@@ -89,3 +90,27 @@ def test_a_later_socket_is_reachable_only_where_the_docs_say(home, workspace, li
         listen(home / "app/s")
         assert egg.ask(CONNECT + "~/s") == "False"
         assert egg.ask(CONNECT + "~/app/s") == str(landlock._abi() < 9)
+
+
+def test_a_socket_in_a_directory_that_an_earlier_egg_closed_is_found(workspace, listen):
+    listen(workspace / "app/s")
+    output("chmod 0 app")
+    assert output(f"chmod 700 app; {CONNECT} app/s", patch=WITHOUT_LANDLOCK) == "False\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root sees into a directory that its egg cannot")
+def test_a_socket_in_another_users_closed_directory_does_not_stop_root(home, workspace, listen):
+    listen(home / "theirs/s")
+    shutil.chown(home / "theirs", 12345, 12345)
+    (home / "theirs").chmod(0o700)
+    assert not reachable(home / "theirs/s")
+
+
+def test_a_socket_in_a_directory_that_an_earlier_egg_renamed_is_found(workspace, listen):
+    listen(workspace / "app/s")
+    output("mv app moved")
+    # Any other socket of this host that has a relative name would set off the same search.
+    only_this = f"""{WITHOUT_LANDLOCK}
+from wt.sandbox import host_sockets
+host_sockets._bound_names = lambda _: [("self", {{"{workspace}/app/s"}})]"""
+    assert output(CONNECT + "moved/s", patch=only_this) == "False\n"

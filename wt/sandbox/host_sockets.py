@@ -9,6 +9,8 @@ from __future__ import annotations
 import os
 import stat
 
+from wt._paths import is_within
+from wt.sandbox.links import is_locked_by_us
 from wt.sandbox.mountinfo import MountTable
 
 TYPE_CHECKING = False
@@ -35,12 +37,19 @@ def locate(table: MountTable, is_shown: Callable[[str], bool], likely: list[str]
                 relative.add(name if name[0] != "/" else os.path.basename(name))
 
     found: set[str] = set()
+    has_moved = False
     for path in filter(is_shown, absolute):
-        # OpenSSH, for one, binds a temporary name and then links it to the real one beside it.
-        found.update([path] if is_socket(path) else _search([os.path.dirname(path)], descend=False))
+        if is_socket(path) or is_locked_by_us(path):
+            found.add(path)
+        else:
+            # OpenSSH, for one, binds a temporary name and then links it to the real one beside it.
+            beside = list(_search([os.path.dirname(path)], descend=False))
+            found.update(beside)
+            has_moved |= not beside and any(is_within(path, root) for root in likely)
     if relative:
         directories = set(_working_directories(processes))
         found.update(filter(is_socket, (f"{cwd}/{name}" for cwd in directories for name in relative)))
+    if relative or has_moved:
         found.update(_search(likely, descend=True))
     return {name for path in found for name in table.names_for(os.path.realpath(path)) if is_shown(name)}
 

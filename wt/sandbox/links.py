@@ -42,6 +42,18 @@ def resolve(path: str) -> Resolved:
     return Resolved(current or "/", tuple(links), unsearchable)
 
 
+def is_locked_by_us(path: str) -> bool:
+    """Whether the way is barred by a directory of this user's, which an egg could open again with chmod."""
+    for ancestor in lineage(path):
+        try:
+            return os.lstat(ancestor).st_uid == os.geteuid() and ancestor != path
+        except PermissionError:
+            continue
+        except OSError:
+            break
+    return False
+
+
 def lineage(path: str) -> list[str]:
     """The path, then each of its ancestors up to the root."""
     paths = [path]

@@ -11,7 +11,7 @@ import os
 import stat
 
 from wt.egress import client
-from wt.sandbox.links import lineage
+from wt.sandbox.links import is_locked_by_us, lineage
 from wt.sandbox.linux import kernel
 from wt.sandbox.linux.kernel import MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY
 
@@ -131,7 +131,12 @@ class Root:
 
     def _mount_view(self, mount: Mount, planned: frozenset[str]) -> None:
         holds_siblings = any(os.path.dirname(prefix) == mount.path for prefix in self._layout.prefixes)
-        source = kernel.open_without_links(mount.path)
+        try:
+            source = kernel.open_without_links(mount.path)
+        except PermissionError:
+            if is_locked_by_us(mount.path):
+                raise
+            return  # root sees into another user's directory, but its egg cannot
         view = self._mount_temporary(mount.path, writable=holds_siblings)
         os.chmod(".", stat.S_IMODE(os.fstat(source).st_mode) | 0o700, dir_fd=view)
         base = mount.path.rstrip("/")
@@ -183,6 +188,9 @@ class Root:
             os.close(target)
         except (FileNotFoundError, NotADirectoryError):
             pass  # closed meanwhile, or left out of a view
+        except PermissionError:
+            if is_locked_by_us(path):
+                raise
 
     def _seal(self) -> None:
         for tree in self._to_seal.values():
