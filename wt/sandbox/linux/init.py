@@ -60,6 +60,8 @@ class _Init:
         with kernel.Step("map the user into the namespace", _FIRST_MOUNT_FIX):
             _map_user(launch.uid, launch.gid)
         signals = self._take_over_signals()
+        with kernel.Step("raise the init's descriptor limit"):
+            launch.limits.allow_all_descriptors()
         guard = self._build_filesystem()
         with kernel.Step("set up the loopback network"):
             self._hand_out_listeners()

@@ -22,6 +22,7 @@ class Limits:
     def __init__(self, session_id: str, resources: Resources) -> None:
         self._resources = resources
         self._cgroup: Cgroup | None = None
+        self._callers_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = [field for field in _NEEDS_CGROUP if getattr(resources, field)]
         if not wanted:
             return
@@ -36,8 +37,14 @@ class Limits:
                 raise EnforcementError(cause, _FIX) from reason
             tell(f"warning: {names} will not be held, for want of a cgroup: {reason}\nfix: {_FIX}")
 
+    def allow_all_descriptors(self) -> None:
+        """For the init, which holds one for each directory that it builds or watches."""
+        most = self._callers_descriptors[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
     def set_rlimits(self) -> None:
         resources = self._resources
+        resource.setrlimit(resource.RLIMIT_NOFILE, self._callers_descriptors)
         if resources.cpu_seconds:
             # SIGXCPU at the limit, and SIGKILL a second later for a program that ignores it.
             _lower(resource.RLIMIT_CPU, resources.cpu_seconds, resources.cpu_seconds + 1)
