@@ -124,6 +124,15 @@ def test_a_script_gets_its_terminal_back(keyboard, workspace):
     assert (workspace / "first").read_text() == "one\n"
 
 
+def test_a_script_gets_back_a_terminal_that_the_egg_took_unasked(keyboard, workspace):
+    take = "import os, signal; signal.signal(signal.SIGTTOU, signal.SIG_IGN); os.tcsetpgrp(0, os.getpgrp())"
+    (workspace / "script").write_text(f"{EGG} {PYTHON} -c '{take}'; echo asking; read line; echo got-$line")
+    keyboard.type("sh script\n")
+    keyboard.expect("asking")
+    keyboard.type("two\n")
+    keyboard.expect("got-two")
+
+
 def test_the_egg_cannot_type_into_the_terminal(keyboard, workspace):
     start_python(
         keyboard, workspace, "import fcntl, termios\nprint('ready')\nfcntl.ioctl(0, termios.TIOCSTI, b'x')"

@@ -61,6 +61,7 @@ def run(policy: Policy, command: list[str], session: Session) -> int:
         uid=os.geteuid(),
         gid=os.getegid(),
         terminal=terminal,
+        had_terminal=terminal.is_ours(),
         in_foreground=terminal.is_ours_alone(),
         # Held back until the supervisor can forward them, so that none is lost.
         signal_mask=set(signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)),

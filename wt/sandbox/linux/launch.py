@@ -21,5 +21,6 @@ class Launch(Record):
     uid: int
     gid: int
     terminal: Terminal
+    had_terminal: bool
     in_foreground: bool
     signal_mask: set[int]

@@ -43,6 +43,8 @@ class Supervisor:
         finally:
             self._channel.close()
             status = execute.shell_status(os.waitpid(init_pid, 0)[1])
+            # A program that ignores SIGTTOU can take the terminal without asking.
+            self._egg_has_terminal |= self._launch.had_terminal and self._terminal.is_abandoned()
             self._take_terminal_back()
         if self._failure:
             raise self._failure

@@ -28,6 +28,14 @@ class Terminal:
         except OSError:
             return False
 
+    def is_abandoned(self) -> bool:
+        """Whether the process group in the foreground has ended."""
+        try:
+            os.killpg(os.tcgetpgrp(self._fd), 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
     def is_ours_alone(self) -> bool:
         """Whether it can be handed over at once.
 
