@@ -22,6 +22,7 @@ _SCRATCH = ("/tmp", "/var/tmp", "/run", "/dev/shm")
 # Every backend makes its own, so a rule cannot bring in the host's.
 KERNEL = ("/proc", "/dev")
 _MERGED_INTO_USR = ("/bin", "/sbin", "/lib", "/lib64")
+_SYSTEM = ("/usr", "/etc", "/run", "/dev", "/sys", "/proc")
 
 
 class AccessMap:
@@ -30,9 +31,13 @@ class AccessMap:
     def __init__(self, policy: Policy, executable: str, table: MountTable) -> None:
         self._policy = policy
         self._table = table
+        self._cache = os.path.join(policy.home, ".cache")
         self.grants: dict[str, Access] = dict.fromkeys((*_SCRATCH, *KERNEL), "private")
+        self.grants.update((resolve(path).path, "private") for path in filter(os.path.islink, _SCRATCH))
         self.grants["/"] = "private" if policy.jail else "ro"
         self.denied: set[str] = set()
+        # Denied names that are links. The target is hidden, and so is a file that the host saves over one.
+        self.denied_links: set[str] = set()
         # Root in an egg owns the files of /sys, and any user owns the limits of their cgroup.
         self.frozen: set[str] = {"/sys"}
         # These may be changed inside, but not moved or replaced.
@@ -44,11 +49,12 @@ class AccessMap:
         self.warnings: list[str] = []
 
         for rule in policy.paths:
-            if rule.mode == "deny":
-                self.denied.update(table.names_for(resolve(rule.path).path))
+            if rule.mode == "deny" and not _is_discarded(rule.path, path := resolve(rule.path).path):
+                self.denied.update(table.names_for(path))
         self._show_home_and_workspace()
         # Directories are created first, since one may lie in another rule's path.
-        for rule in sorted(policy.paths, key=lambda rule: not rule.create):
+        # `ro` comes last, since it narrows what `rw` has opened.
+        for rule in sorted(policy.paths, key=lambda rule: (not rule.create, rule.mode == "ro")):
             if rule.mode in ("ro", "rw"):
                 self._grant(rule)
         for rule in policy.paths:
@@ -56,6 +62,7 @@ class AccessMap:
                 self._restrict(rule)
         self._protect_repositories()
         self._protect_dotfiles()
+        self._protect_own_cache()
         self._show_executable(executable)
 
     def at(self, path: str) -> Access:
@@ -84,6 +91,9 @@ class AccessMap:
         if path == "/dev" or is_within(path, "/proc") or (path == "/" and self._policy.jail):
             return
         planted = self._planted_link(resolved)
+        if rule.mode == "ro" and self.at(path) == "rw" and (planted or resolved.unsearchable):
+            self._protect(rule.path)  # this rule takes access away, so no link can make it a gain
+            return
         if planted:
             if self.at(path) != rule.mode:
                 self.warnings.append(
@@ -91,17 +101,26 @@ class AccessMap:
                     f"fix: if {path} is what you want, name it in the policy"
                 )
             return
-        if rule.create and self.at(path) != "deny":
-            os.makedirs(path, 0o700, exist_ok=True)
+        if rule.create and self.at(path) != "deny" and not self._is_write_denied(rule.path):
+            try:
+                os.makedirs(path, 0o700, exist_ok=True)
+            except OSError as error:
+                self.warnings.append(
+                    f"cannot create {path}: {error.strerror}\nfix: make that directory yourself"
+                )
+                return
         if os.path.exists(path) or (rule.mode == "ro" and self.at(path) == "rw"):
             self.grants[path] = "rw" if rule.mode == "rw" else "ro"
             self.named.add(path)
             self.links.update(resolved.links)
-        elif path == self._policy.home + "/.cache" and rule.mode == "rw" and self.at(path) == "ro":
+        elif path == self._cache and rule.mode == "rw" and self.at(path) == "ro":
             # A new account has none, and npm and go fail without one. HOME is not ours to add to.
             self.grants[path] = "private"
         elif rule.origin.kind == "declared" and self.at(path) != rule.mode and rule.mode == "rw":
             self.warnings.append(f"rw:{rule.path} is not granted: it does not exist\nfix: create it first")
+
+    def _is_write_denied(self, path: str) -> bool:
+        return any(rule.mode == "deny-write" and is_within(path, rule.path) for rule in self._policy.paths)
 
     def _planted_link(self, resolved: Resolved) -> str | None:
         """A link on the way that this egg, or an earlier one in another directory, could have written."""
@@ -111,8 +130,9 @@ class AccessMap:
             if directory == home:
                 # People move ~/.cache to another disk. Eggs can add a link here only when HOME is their
                 # workspace, and that is reported.
-                if is_within(home, resolved.path) or resolved.path.startswith(home + "/."):
-                    return link
+                for target in (resolve(link).path, resolved.path):
+                    if is_within(home, target) or target.startswith(home + "/."):
+                        return link
             elif is_within(directory, home) or self._egg_writes(directory) or _user_writes(directory):
                 return link
         return None
@@ -125,7 +145,11 @@ class AccessMap:
     def _restrict(self, rule: PathRule) -> None:
         path = self._follow(rule.path)
         if rule.mode == "deny":
-            self.denied.add(path)
+            if os.path.islink(rule.path):
+                directory, name = os.path.split(rule.path)
+                self.denied_links.add(os.path.join(resolve(directory).path, name))
+            if not _is_discarded(rule.path, path):
+                self.denied.add(path)
         elif rule.mode == "deny-write":
             self.frozen.update([path, *self._table.names_for(path)])
         else:
@@ -166,13 +190,19 @@ class AccessMap:
     def _protect_dotfiles(self) -> None:
         """Shell, editor and systemd files in HOME run on the host."""
         home = self._policy.home
-        if self.at(home) != "rw":
+        if self.at(home) != "rw" or not os.path.isdir(home):
             return
         agents_own = tuple(rule.path for rule in self._policy.paths if rule.prefix)
         for name in os.listdir(home):
             path = os.path.join(home, name)
             if name.startswith(".") and name != ".git" and not path.startswith(agents_own):
                 self._protect(path)
+
+    def _protect_own_cache(self) -> None:
+        """It holds the releases that `wt fleet` installs as root, and the images that `wt lab` boots."""
+        for cache in {os.environ.get("XDG_CACHE_HOME", ""), self._cache}:
+            if os.path.isabs(cache):
+                self._protect(os.path.join(cache, "wt"))
 
     def _show_executable(self, executable: str) -> None:
         """An agent installed under a private directory, such as a jail's HOME, still has to start."""
@@ -185,9 +215,19 @@ class AccessMap:
             self.grants[_node_package(path)] = "ro"
 
 
+def _is_discarded(name: str, target: str) -> bool:
+    """People link a history file to /dev/null. Denying the one must not take the other away."""
+    return target == os.devnull and name != target
+
+
 def _user_writes(directory: str) -> bool:
-    # Root writes everywhere, so only directories that are open to all are suspect.
-    return bool(os.stat(directory).st_mode & 0o002) if os.geteuid() == 0 else os.access(directory, os.W_OK)
+    status = os.stat(directory)
+    if os.geteuid() != 0:
+        # An owner can take the write permission away after making the link.
+        return status.st_uid == os.geteuid() or os.access(directory, os.W_OK)
+    # Root writes everywhere, so only the places where a system keeps links of its own are trusted.
+    is_the_systems = directory in ("/", "/var") or any(is_within(directory, root) for root in _SYSTEM)
+    return not is_the_systems or bool(status.st_mode & 0o002)
 
 
 def _node_package(executable: str) -> str:

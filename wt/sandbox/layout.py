@@ -9,7 +9,7 @@ from wt._paths import default_state_dir, is_within, state_dir
 from wt._record import Record
 from wt.sandbox import host_sockets
 from wt.sandbox.access import KERNEL, AccessMap
-from wt.sandbox.links import lineage
+from wt.sandbox.links import is_locked_by_us, lineage
 from wt.sandbox.mountinfo import MountTable
 
 TYPE_CHECKING = False
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from wt.policy.model import Policy
 
     Kind = Literal["ro", "rw", "view", "private", "mask", "link"]
+
+_CHECK = "Check it before you use it."
 
 
 class Mount(Record):
@@ -50,20 +52,38 @@ class Layout(Record):
     # Agents' directories whose sibling files are writable, and the paths that a rule keeps out of that.
     prefixes: tuple[str, ...]
     not_siblings: frozenset[str]
-    # When HOME is writable: HOME, and the names that it holds now.
-    writable_home: tuple[str, frozenset[str]] | None
+    # When HOME is writable: HOME, and its dotfiles and links as they are now.
+    writable_home: tuple[str, frozenset[tuple[str, str]]] | None
     warnings: tuple[str, ...]
 
     def appeared(self) -> list[str]:
         """What to tell the user about protected paths that came into being during the run."""
-        paths = {path for path in self.missing if os.path.lexists(path)}
-        if self.writable_home and os.access(self.writable_home[0], os.R_OK):
+        paths = set(filter(os.path.lexists, self.missing))
+        # An egg can cover its tracks with chmod.
+        locked = set(filter(is_locked_by_us, self.missing))
+        if self.writable_home:
             home, before = self.writable_home
-            paths.update(f"{home}/{name}" for name in set(os.listdir(home)) - before if name.startswith("."))
+            try:
+                paths.update(path for path, _ in _dotfiles_and_links(home) - before)
+            except OSError:
+                locked.add(home)
         return [
-            f"{path} appeared during the run, so it was not protected. Check it before you use it."
-            for path in sorted(paths)
+            *(f"{path} appeared during the run, so it was not protected. {_CHECK}" for path in sorted(paths)),
+            *(
+                f"{path} cannot be checked, because permissions were removed. {_CHECK}"
+                for path in sorted(locked)
+            ),
         ]
+
+
+def _dotfiles_and_links(home: str) -> frozenset[tuple[str, str]]:
+    """Each path, and where it leads if it is a link. Later eggs follow the links that they find in HOME."""
+    with os.scandir(home) as entries:
+        return frozenset(
+            (entry.path, os.readlink(entry.path) if entry.is_symlink() else "")
+            for entry in entries
+            if entry.name.startswith(".") or entry.is_symlink()
+        )
 
 
 def plan(policy: Policy, executable: str) -> Layout:
@@ -73,7 +93,7 @@ def plan(policy: Policy, executable: str) -> Layout:
     except OSError as error:
         raise EnforcementError(
             f"cannot inspect {error.filename}: {error.strerror}",
-            "restore it, or change the rule that names it",
+            "restore it or its permissions, which an earlier egg may have changed",
         ) from error
 
 
@@ -91,6 +111,8 @@ def _plan(policy: Policy, executable: str) -> Layout:
         mounts.add_grant(path)
     for path in sorted(access.denied):
         mounts.add_denial(path)
+    for path in sorted(access.denied_links):
+        mounts.add_denied_link(path)
     for path in policy.spared:
         mounts.add_spared(path)
     for link in access.links:
@@ -100,7 +122,7 @@ def _plan(policy: Policy, executable: str) -> Layout:
 
     named_sockets = {path for path in access.named if access.shows(path) and host_sockets.is_socket(path)}
     likely = list(dict.fromkeys(filter(access.shows, (policy.workspace, policy.home))))
-    home_is_writable = access.at(policy.home) == "rw"
+    home_is_writable = access.at(policy.home) == "rw" and os.path.isdir(policy.home)
     return Layout(
         mounts=tuple(mount for _, mount in sorted(mounts.by_path.items())),
         sockets=tuple(sorted(host_sockets.locate(table, access.shows, likely) - named_sockets)),
@@ -109,7 +131,7 @@ def _plan(policy: Policy, executable: str) -> Layout:
         missing=tuple(mounts.missing),
         prefixes=prefixes,
         not_siblings=frozenset((*access.denied, *access.frozen, *access.pinned, *access.grants)),
-        writable_home=(policy.home, frozenset(os.listdir(policy.home))) if home_is_writable else None,
+        writable_home=(policy.home, _dotfiles_and_links(policy.home)) if home_is_writable else None,
         warnings=tuple(access.warnings),
     )
 
@@ -138,9 +160,7 @@ class _Mounts:
         if here == "deny" or path in KERNEL or (here == "private" and path not in access.grants):
             return
         if here == "private":
-            if around == "ro" and not os.path.lexists(path):
-                self._omit(path, keep=True)  # a view has room for the mount point
-            if around != "rw" or os.path.isdir(path):
+            if around == "private" or self._make_room(path):
                 self.put("private", path)
         elif not os.path.lexists(path):
             if around == "rw":
@@ -159,10 +179,9 @@ class _Mounts:
         around = access.at(parent)
         if around == "deny":
             return
-        if any(is_within(path, root) for root in KERNEL):
-            self.guarded.append(Mount("mask", path))
-        elif around == "private":
-            return
+        if around == "private" or path in KERNEL:
+            if any(is_within(path, root) for root in KERNEL):
+                self.guarded.append(Mount("mask", path))
         elif around == "rw":
             self._pin_ancestors(path)
             self.guarded.append(Mount("mask", path))
@@ -174,6 +193,13 @@ class _Mounts:
             self._omit(path)
             if any(access.at(ancestor) == "rw" for ancestor in lineage(parent)):
                 self.guarded.append(Mount("mask", path))
+
+    def add_denied_link(self, path: str) -> None:
+        around = self._access.at(os.path.dirname(path))
+        if around == "rw":
+            self.guarded.append(Mount("mask", path))
+        elif around == "ro":
+            self._omit(path, keep=True)  # a view keeps the link as it is now
 
     def add_spared(self, spared: str) -> None:
         directory, name = os.path.split(spared)
@@ -193,6 +219,15 @@ class _Mounts:
         if around == "ro":
             self._omit(path, keep=True)
         return True
+
+    def _make_room(self, path: str) -> bool:
+        """Find a mount point for a private directory. False if it would have to be made on the host."""
+        if os.path.isdir(path) and not os.path.islink(path):
+            return True
+        self._omit(path, keep=True)
+        nearest = next(filter(os.path.isdir, lineage(path)[1:]))
+        is_view = nearest in self.by_path and self.by_path[nearest].kind == "view"
+        return is_view or self._access.at(nearest) == "private"
 
     def _omit(self, path: str, *, keep: bool = False) -> None:
         """Show the nearest directory above `path` as a view, without the entry that leads to it."""

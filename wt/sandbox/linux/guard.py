@@ -10,6 +10,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import stat
 
 from wt.sandbox.links import lineage
 from wt.sandbox.linux import kernel
@@ -69,7 +70,8 @@ class Guard:
         target = kernel.open_without_links(mount.path)
         try:
             if mount.kind == "mask":
-                if not self._is_mask(target):
+                # A link holds no secret, and may lead to a spared file.
+                if not self._is_mask(target) and not stat.S_ISLNK(os.fstat(target).st_mode):
                     self._root.cover(target)
             elif not os.fstatvfs(target).f_flag & os.ST_RDONLY:
                 tree = kernel.clone_tree(target)
