@@ -3,7 +3,7 @@
 Targets: a one-shot command takes at most 1.5 times `docker run` with the same flags, and a command in a
 running container no longer than `docker exec`.
 
-With --here it measures on this machine, which needs Docker and `wt image build`.
+With --here it measures on this machine, which needs `wt image build` and a daemon with no other egg.
 """
 
 import argparse
@@ -115,7 +115,17 @@ def compare(ours: Callable[[], object], peer: Callable[[], object], rounds: int)
             started = time.monotonic()
             action()
             times.append(time.monotonic() - started)
+            settle()
     return statistics.median(seconds[0][1:]), statistics.median(seconds[1][1:])
+
+
+def settle() -> None:
+    """wt returns before the daemon has removed its container. That work must not slow the peer's turn."""
+    from wt.sandbox.docker.daemon import Daemon
+
+    with Daemon() as daemon:
+        while len(daemon.api.containers(all=True, filters={"label": "wt.session"})) > 1:
+            time.sleep(0.25)
 
 
 def report(name: str, peer_name: str, ours: float, peer: float, target: float) -> bool:

@@ -41,7 +41,6 @@ def test_a_container_that_dies_at_once_fails_with_its_logs(host, in_container):
     )
     result = in_container("true", "--image", "broken")
     assert result.rc == 125 and "last words" in result.stderr
-    assert host.check_output("docker ps -aq") == ""
 
 
 def test_a_daemon_that_dies_mid_run_is_an_error_and_leaves_nothing_running(host):

@@ -134,10 +134,6 @@ class Handler(BaseHTTPRequestHandler):
         container.started.set()
         return self.reply(204)
 
-    def wait(self, name, container):
-        container.removed.wait()
-        self.reply(200, {"StatusCode": 0})
-
     def remove(self, name, container, answer=True):
         if container.process:
             container.process.kill()

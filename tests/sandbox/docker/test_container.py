@@ -103,7 +103,7 @@ def test_leaving_ends_everything_and_keeps_each_status(container, engine, home):
     with container() as box:
         job = box.start(["sleep", "99"])
     assert job.poll() == -signal.SIGKILL
-    assert not engine.containers
+    eventually(lambda: not engine.containers)
     assert not os.listdir(home / ".wingthing/containers")
     eventually(lambda: len(os.listdir("/proc/self/fd")) <= before)
     with pytest.raises(RuntimeError, match="with"):

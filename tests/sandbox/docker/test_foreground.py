@@ -17,7 +17,7 @@ DOCKER = ["--backend", "docker"]
 def test_streams_and_status_pass_through(engine):
     result = eggs.sh("cat; echo problem >&2; exit 9", flags=DOCKER, input="typed")
     assert (result.returncode, result.stdout, result.stderr) == (9, "typed", "problem\n")
-    assert not engine.containers
+    eggs.eventually(lambda: not engine.containers)
 
 
 @pytest.mark.parametrize(("command", "status"), [("no-such-command", 127), ("/etc/passwd", 126)])

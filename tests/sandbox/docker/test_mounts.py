@@ -80,7 +80,7 @@ def test_a_source_swapped_for_a_link_before_the_mount_is_noticed(container, engi
     engine.before_start = swap
     with pytest.raises(wt.EnforcementError, match=r"did not mount .*shared"), container(fs=["rw:~/shared"]):
         pass
-    assert not engine.containers
+    eventually(lambda: not engine.containers)
 
 
 def test_a_jail_has_a_private_home(container, home, sh):

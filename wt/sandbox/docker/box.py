@@ -14,7 +14,7 @@ from wt.egress import client
 from wt.policy.model import Policy
 from wt.sandbox import layout
 from wt.sandbox.docker import init, opt_ins, settings, staging
-from wt.sandbox.docker.channel import Channel, peer_uid
+from wt.sandbox.docker.channel import Channel, peer
 from wt.sandbox.docker.daemon import Daemon
 from wt.sandbox.docker.guard import Guard
 from wt.sandbox.docker.lifecycle import Lifecycle, discard
@@ -64,7 +64,7 @@ class Box:
         self._cleanup.callback(self._report_changes)
         self.settings = settings.container(policy, session.id, self._account, self._mounts)
         self._lifecycle = Lifecycle(daemon, settings.container_name(session.id), self.settings)
-        self._cleanup.callback(self._lifecycle.remove)
+        self._cleanup.callback(self._lifecycle.finish)
         channel = self._connect()
 
         (image_environment, seen), _ = channel.ask("describe", [*map(os.fsencode, self._guard.targets)])
@@ -143,9 +143,10 @@ class Box:
             os.unlink(f"{self._staging.shared}/init.sock")
         self._channel = Channel(connection, self._explain_loss)
         self._cleanup.callback(self._channel.close)
-        if peer_uid(connection) != (0 if self._account.is_foreign else os.geteuid()):
+        _, uid = peer(connection)
+        if uid != (0 if self._account.is_foreign else os.geteuid()):
             raise EnforcementError(
-                f"Docker runs the container as UID {peer_uid(connection)}, so its files would not be yours",
+                f"Docker runs the container as UID {uid}, so its files would not be yours",
                 "use a daemon without userns-remap, or a rootless one of your own",
             )
         return self._channel

@@ -47,7 +47,9 @@ class Channel:
             self._socket.close()
 
 
-def peer_uid(connection: socket.socket) -> int:
+def peer(connection: socket.socket) -> tuple[int, int]:
+    """The PID and the UID at the other end, by our numbers. The PID is 0 if we cannot see that process."""
     credentials = struct.Struct("iII")
     packed = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    return int(credentials.unpack(packed)[1])
+    pid, uid, _ = credentials.unpack(packed)
+    return pid, uid

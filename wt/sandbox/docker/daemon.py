@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import re
 import socket
@@ -25,7 +26,8 @@ class Daemon:
         self.socket = socket_path()
         version = self.ping(_PATIENCE_SECONDS)
         # Only now, so that a host without Docker does not wait for the import to be told so.
-        from docker import APIClient
+        with _without_collector():
+            from docker import APIClient
 
         with self.asking("connect"):
             self.api: APIClient = APIClient(f"unix://{self.socket}", version, timeout=_PATIENCE_SECONDS)
@@ -95,6 +97,18 @@ class Daemon:
             )
         reason = error.strerror or str(error)
         return EnforcementError(f"the Docker daemon at {self.socket} is not running: {reason}", START_IT)
+
+
+@contextlib.contextmanager
+def _without_collector() -> Iterator[None]:
+    """The SDK's import is most of what a start costs wt, and it makes no garbage worth looking for."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def socket_path() -> str:

@@ -13,7 +13,9 @@ from typing import Any
 from wt._errors import EnforcementError, WtError
 from wt._text import tell
 from wt.sandbox.docker import DEFAULT_IMAGE
+from wt.sandbox.docker.channel import peer
 from wt.sandbox.docker.daemon import START_IT, Daemon
+from wt.sandbox.docker.process import is_readable
 
 _START_SECONDS = 120
 _END_SECONDS = 30
@@ -28,7 +30,7 @@ class Lifecycle:
         self._image = settings["Image"]
         self._log = b""
         self._listener: threading.Thread | None = None
-        self._is_running = False
+        self._init: int | None = None
         self._daemon_is_gone = False
         self._id, self._warnings = self._create(name, settings)
 
@@ -54,8 +56,10 @@ class Lifecycle:
             if not ready:
                 raise EnforcementError(f"the container's init did not start within {_START_SECONDS} s")
             raise self.explain_end(before_any_command=True)
-        self._is_running = True
-        return init_listener.accept()[0]
+        connection, _ = init_listener.accept()
+        with contextlib.suppress(OSError):
+            self._init = os.pidfd_open(peer(connection)[0])
+        return connection
 
     def explain_end(self, *, before_any_command: bool) -> WtError:
         kind = EnforcementError if before_any_command else WtError
@@ -75,15 +79,17 @@ class Lifecycle:
             "it was killed, it ran out of memory, or the Docker daemon restarted: see `journalctl -u docker`",
         )
 
-    def remove(self) -> None:
-        """Call this after hanging up on the init. The daemon removes a container that has ended."""
-        if self._daemon_is_gone:
-            return
-        if self._is_running:
-            with contextlib.suppress(OSError):  # which includes the SDK's 404, if it is gone already
-                self._daemon.api.wait(self._id, timeout=_END_SECONDS, condition="removed")
-                return
-        discard(self._daemon, self._id)
+    def finish(self) -> None:
+        """Call this after hanging up on the init. It returns when every process in the container is dead.
+
+        The daemon then removes the container by itself, and nobody needs to wait for that.
+        """
+        has_ended = False
+        if self._init is not None:
+            has_ended = is_readable(self._init, _END_SECONDS)
+            os.close(self._init)
+        if not has_ended and not self._daemon_is_gone:
+            discard(self._daemon, self._id)
 
     def _create(self, name: str, settings: dict[str, Any]) -> tuple[str, list[str]]:
         from docker.errors import NotFound

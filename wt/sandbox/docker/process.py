@@ -62,7 +62,7 @@ class Process:
         with self._lock:
             if self.returncode is None and self._report.closed:
                 raise self._channel.explain_loss()
-            if self.returncode is None and _readable(self._report.fileno(), 0):
+            if self.returncode is None and is_readable(self._report.fileno(), 0):
                 with self._report:
                     self.returncode, timed_out, out_of_memory = self._read_numbers(3)
                 self.timed_out, self.ran_out_of_memory = bool(timed_out), bool(out_of_memory)
@@ -70,7 +70,7 @@ class Process:
 
     def wait(self, timeout: float | None) -> int | None:
         with self.watch() as ended:
-            _readable(ended, timeout)
+            is_readable(ended, timeout)
         return self.poll()
 
     def signal(self, number: int, *, whole_group: bool) -> None:
@@ -106,7 +106,7 @@ def poll_until(poller: select.poll, deadline: float | None) -> list[tuple[int, i
             return ready
 
 
-def _readable(descriptor: int, timeout: float | None) -> bool:
+def is_readable(descriptor: int, timeout: float | None) -> bool:
     poller = select.poll()
     poller.register(descriptor, select.POLLIN)
     return bool(poll_until(poller, None if timeout is None else time.monotonic() + timeout))
