@@ -38,6 +38,8 @@ _CLONE_NEWNS, _CLONE_NEWUSER, _MNT_DETACH = 0x20000, 0x10000000, 2
 _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
 _SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
 _SECCOMP_IOCTL_NOTIF_RECV, _SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
+# The clock that RLIMIT_CPU is held to. It counts ticks, so on a busy VM it lags time.process_time().
+_CPUCLOCK_PROF = -8
 
 
 class Refused(Exception):
@@ -286,9 +288,9 @@ def open_descriptors(count: int) -> None:
 @attempt()
 def use_cpu(seconds: float) -> float:
     """Returns the CPU time of this process, which is all that 0 seconds asks."""
-    while time.process_time() < seconds:
+    while (used := time.clock_gettime(_CPUCLOCK_PROF)) < seconds:
         sum(range(10_000))
-    return time.process_time()
+    return used
 
 
 @attempt()

@@ -138,7 +138,7 @@ class Site:
     @cached_property
     def cpu_limit(self) -> int:
         """Seconds: as few as this machine allows, since the probe's own start counts against them."""
-        return math.ceil(3 * float(self.outside.observe("use_cpu", 0)))
+        return max(1, math.ceil(3 * float(self.outside.observe("use_cpu", 0))))
 
     @cached_property
     def outside(self) -> Prober:
