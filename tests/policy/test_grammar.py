@@ -174,3 +174,9 @@ def test_a_secret_is_never_quoted(load, write, workspace, home, secret, route):
     with pytest.raises(PolicyError, match=r"\.yaml:1: ") as error:
         load()
     assert "hunter2" not in str(error.value)
+
+
+def test_a_path_is_limited_in_depth(load):
+    load("fs: [deny:" + "/a" * 64 + "]")
+    with pytest.raises(PolicyError, match="more than 64 directories deep"):
+        load("fs: [deny:" + "/a" * 65 + "]")

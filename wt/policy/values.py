@@ -34,6 +34,7 @@ _MODE_WORDS = {"read": "ro", "readonly": "ro", "read-only": "ro", "rx": "ro", "r
 _MODE_WORDS |= {"write": "rw", "allow": "rw", "rwx": "rw", "wr": "rw", "w": "rw"}
 _ANY_MODE = "(?:" + "|".join(PATH_MODES) + ")"
 _LONGEST_PATH = 4095
+_DEEPEST_PATH = 64
 _QUOTES = "\"'\u2018\u2019\u201c\u201d"
 
 
@@ -177,10 +178,12 @@ def _check_path(node: Node, text: str, prefix: str) -> None:
         raise Invalid(
             node, f"needs a path of 1 to {_LONGEST_PATH} bytes", f"write one such as {prefix}./data"
         )
+    if text.count("/") > _DEEPEST_PATH:
+        raise Invalid(node, f"is more than {_DEEPEST_PATH} directories deep", "name a directory above it")
     if (bare := text.strip(" " + _QUOTES)) != text:
         problem = "has spaces or quotes around its path"
         raise Invalid(node, problem, "remove them", prefix + bare if bare else "")
-    if re.search(rf"[, ] *{_ANY_MODE}:|[,;] *(~|\.*/)| ~/|,$", text):
+    if re.search(rf"[, ]{_ANY_MODE}:|[,;] *(~|\.*/)| ~/|,$", text):
         raise Invalid(node, "looks like more than one path", "give each its own line, with '- ' and no comma")
     if re.search(r"(^|/)\$[{A-Z]", text):
         home = re.sub(r"^\$(HOME\b|\{HOME\})", "~", text)
