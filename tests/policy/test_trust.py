@@ -31,6 +31,10 @@ WIDER = [
     ("fs: [deny-write:./Makefile]", ""),
     ("fs: [ro:./vendor]", ""),
     ("fs: [ro:~/.claude]", ""),
+    ("fs: [ro:~/.claude.json]", ""),
+    ("fs: [deny:~/.claude.json]", "base: none\nfs: [deny:/, rw:.]"),
+    ("", "fs: [rw:~/.cache/wt]"),
+    ("", "fs: [rw:~/.cache/wt/bundles]"),
     ("fs: [deny:/]", ""),
     ("fs: [deny:/]", "fs: [deny:/, ro:/usr]"),
     ('network: "*"', "network: 10.0.0.1"),
@@ -76,6 +80,54 @@ def test_a_grant_is_judged_by_what_it_really_names(load, write, workspace, home)
     for rule in ("rw:link", "ro:socket", "rw:bare/hooks"):
         write("egg.yaml", f"fs: [{rule}]")
         assert load(preview=True).untrusted
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "own", "project"),
+    [
+        ("project/.git/hooks", "project/tools/hooks", "", "rw:tools/hooks"),
+        ("project/.git/hooks", "project/tools/hooks", "", "ro:., rw:tools"),
+        (".bashrc", "dotfiles/bashrc", "rw:~", "rw:~/dotfiles/bashrc"),
+        (".claude", "dotfiles/claude", "ro:~/dotfiles/claude/hooks", ""),
+        (".cache", "disk/cache", "ro:~/disk/cache/tools", ""),
+    ],
+)
+def test_what_a_link_leads_to_is_guarded_too(load, write, home, link, target, own, project):
+    write(home / ".wingthing/egg.yaml", f"fs: [{own}]")
+    write("egg.yaml", f"fs: [{project}]")
+    (home / target).mkdir(parents=True)
+    (home / link).parent.mkdir(exist_ok=True)
+    assert not load(preview=True).untrusted
+    (home / link).symlink_to(home / target)
+    assert load(preview=True).untrusted
+
+
+@pytest.mark.parametrize(
+    ("variable", "own", "project"),
+    [("CODEX_HOME", "ro:~/moved/rules", ""), ("XDG_CACHE_HOME", "rw:~/moved", "rw:~/moved/wt")],
+)
+def test_a_directory_that_a_variable_moved_counts(load, write, home, variable, own, project):
+    write(home / ".wingthing/egg.yaml", f"fs: [{own}]")
+    write("egg.yaml", f"fs: [{project}]")
+    assert not load(preview=True).untrusted
+    assert load(preview=True, env={variable: str(home / "moved")}).untrusted
+
+
+def test_a_grant_that_may_hold_a_submodule_needs_trust(load, write):
+    write("egg.yaml", "fs: [ro:., rw:vendor]")
+    write(".git/HEAD", "")
+    assert not load(preview=True).untrusted
+    write(".git/modules/lib/HEAD", "")
+    assert load(preview=True).untrusted
+
+
+def test_a_worktrees_repository_keeps_the_users_ro(load, write, home):
+    write(home / "main/.git/HEAD", "")
+    write(home / ".wingthing/egg.yaml", "fs: [ro:~/main/.git]")
+    write("egg.yaml", "")
+    assert not load(preview=True).untrusted
+    write(".git", "gitdir: ../main/.git/worktrees/project")
+    assert load(preview=True).untrusted == (f"drops ro:{home}/main/.git",)
 
 
 def test_a_nested_repository_keeps_its_guard(load, write, home):

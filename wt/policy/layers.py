@@ -29,6 +29,9 @@ class Places(Record):
     home: str
     # The state directory in use, then the default one if that is another.
     state_dirs: tuple[str, ...]
+    # Where variables have moved agents' directories, and the cache directory.
+    agent_homes: tuple[str, ...] = ()
+    cache_home: str = ""
 
     def expand(self, path: str, directory: str = "") -> str:
         if path == "~" or path.startswith("~/"):

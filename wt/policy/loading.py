@@ -89,7 +89,13 @@ def load(
 
 def locate(workspace: StrPath, environ: Mapping[str, str]) -> Places:
     state_dirs = dict.fromkeys((_paths.state_dir(environ), _paths.default_state_dir(environ)))
-    return Places(os.path.realpath(workspace), _paths.home_dir(environ), tuple(state_dirs))
+    return Places(
+        os.path.realpath(workspace),
+        _paths.home_dir(environ),
+        tuple(state_dirs),
+        profiles.moved_directories(environ),
+        environ.get("XDG_CACHE_HOME", ""),
+    )
 
 
 def trust_project(places: Places) -> tuple[list[str], list[str]]:

@@ -5,6 +5,10 @@ from __future__ import annotations
 from wt._errors import PolicyError
 from wt._record import Record
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 
 class Profile(Record):
     command: tuple[str, ...]
@@ -117,3 +121,8 @@ def find(agent: str) -> Profile:
 def all_directories(home: str) -> list[str]:
     root = home.rstrip("/")
     return [f"{root}/{directory}" for profile in PROFILES.values() for directory in profile.directories]
+
+
+def moved_directories(environ: Mapping[str, str]) -> tuple[str, ...]:
+    named = (environ.get(profile.home_variable, "") for profile in PROFILES.values() if profile.home_variable)
+    return tuple(path for path in named if path.startswith("/"))

@@ -9,7 +9,7 @@ import os
 
 from wt import _hostnames
 from wt._paths import is_within
-from wt.policy import layers, profiles
+from wt.policy import guards, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
 
 TYPE_CHECKING = False
@@ -42,9 +42,12 @@ def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
         return
     # The user's `ro` on a link makes its target read-only.
     allowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
+    guarded = guards.guarded(allowed, places) if "rw" in map(_mode, new) else set()
     for rule in new:
         target = os.path.realpath(rule.path)
-        if any(_exceeds(rule.mode, path, allowed, own.jail, places) for path in {rule.path, target}):
+        if any(_exceeds(rule.mode, path, allowed, own.jail, places) for path in {rule.path, target}) or (
+            rule.mode == "rw" and guards.overlaps(target, guarded)
+        ):
             verb = "writes" if rule.mode == "rw" else "reads"
             yield f"{verb} {rule.path}" + (f", which leads to {target}" if target != rule.path else "")
 
@@ -67,20 +70,9 @@ def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, pla
     # A rule that names a socket makes it reachable, which a rule for its directory does not.
     if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):
         return True
-    return mode == "rw" and (_mode(cover) != "rw" or _lifts_a_guard(path, covered_from, places.home))
-
-
-def _lifts_a_guard(path: str, covered_from: str, home: str) -> bool:
-    """Git's hooks and config, and HOME's dotfiles, stay read-only in a wider grant unless they are named."""
-    for ancestor in layers.lineage(path):
-        if ancestor == covered_from:
-            break
-        directory, name = os.path.split(ancestor)
-        if name == ".git" or (directory == home and name.startswith(".")):
-            return True
-        if os.path.lexists(f"{ancestor}/HEAD") or os.path.lexists(f"{directory}/HEAD"):
-            return True
-    return False
+    return mode == "rw" and (
+        _mode(cover) != "rw" or guards.is_guarded_by_name(path, covered_from, places.home)
+    )
 
 
 def _lost_restrictions(project: Layer, own: Layer, places: Places) -> Iterator[str]:
@@ -91,28 +83,35 @@ def _lost_restrictions(project: Layer, own: Layer, places: Places) -> Iterator[s
         and key not in project.restrictions
         and ("deny", rule.path) not in project.restrictions
     ]
-    agents_own = profiles.all_directories(places.home)
+    agents_own = guards.agents_directories(places)
     grants = _grants(project)
     if lost and project.jail:
-        lost = _shown_in_jail(lost, [*grants, *agents_own])
+        lost = _shown_in_jail(lost, [*grants, *agents_own], places)
     for rule in lost:
         yield f"drops {rule.mode}:{rule.path}"
 
-    for path, rule in own.grants.items():
-        if rule.mode == "ro" and path not in grants:
-            covers = [layers.deepest(grants, each) for each in (path, os.path.realpath(path))]
-            if "rw" in map(_mode, covers) or any(is_within(path, directory) for directory in agents_own):
-                yield f"drops ro:{path}"
+    dropped = [rule for path, rule in _grants(own).items() if path not in grants]
+    if not dropped:
+        return
+    # A grant on a link opens its target.
+    grants = {os.path.realpath(path): rule for path, rule in grants.items() if rule.mode == "rw"} | grants
+    agents_own += [os.path.realpath(path) for path in agents_own]
+    for rule in dropped:
+        paths = {rule.path, os.path.realpath(rule.path)}
+        writable = any(_mode(layers.deepest(grants, path)) == "rw" for path in paths)
+        if rule.mode == "ro":
+            if writable or any(_opened_for_agent_or_git(path, agents_own, places) for path in paths):
+                yield f"drops ro:{rule.path}"
         # A repository is guarded only where a rule names its checkout.
-        elif (
-            _mode(layers.deepest(grants, path)) == "rw"
-            and path not in grants
-            and os.path.lexists(f"{path}/.git")
-        ):
-            yield f"writes the hooks of {path}"
+        elif writable and os.path.lexists(f"{rule.path}/.git"):
+            yield f"writes the hooks of {rule.path}"
 
 
-def _shown_in_jail(restrictions: list[PathRule], granted: list[str]) -> list[PathRule]:
+def _opened_for_agent_or_git(path: str, agents_own: list[str], places: Places) -> bool:
+    return any(is_within(path, root) for root in agents_own) or guards.is_opened_unasked(path, places)
+
+
+def _shown_in_jail(restrictions: list[PathRule], granted: list[str], places: Places) -> list[PathRule]:
     """The restrictions that would apply to something in a jail. The others' paths are not there at all."""
     roots = {spelling for path in granted for spelling in (path, os.path.realpath(path))}
     above_roots = {ancestor for root in roots for ancestor in layers.lineage(root)}
@@ -120,7 +119,9 @@ def _shown_in_jail(restrictions: list[PathRule], granted: list[str]) -> list[Pat
         rule
         for rule in restrictions
         if any(
-            path in above_roots or not roots.isdisjoint(layers.lineage(path))
+            path in above_roots
+            or not roots.isdisjoint(layers.lineage(path))
+            or guards.is_opened_unasked(path, places)
             for path in (rule.path, os.path.realpath(rule.path))
         )
     ]
