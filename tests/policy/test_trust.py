@@ -137,6 +137,18 @@ def test_a_nested_repository_keeps_its_guard(load, write, home):
     assert load(preview=True).untrusted == (f"writes the hooks of {home}/project/sub",)
 
 
+def test_the_users_own_bases_are_protected_under_config(load, write, home, rules):
+    write(home / ".wingthing/egg.yaml", "base: ~/project/mine.yaml")
+    write("mine.yaml", "fs: [rw:~/data]\nnetwork: a.com")
+    policy = load("")
+    assert "deny-write:~/project/mine.yaml" in rules(policy)
+    assert str(home / "data") in policy.egg_writable
+    assert "rw:~/data" not in rules(policy)
+    assert not policy.network.domains
+    write("mine.yaml", "broken")
+    assert load("").source.endswith("config.yaml")
+
+
 def test_dockers_default_limits_count(load, write):
     write("egg.yaml", "resources: {memory: 64G}")
     assert load(backend="docker", preview=True).untrusted == ("raises the limit resources.memory",)

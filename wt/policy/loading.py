@@ -66,9 +66,10 @@ def load(
         policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
-        own = named or _own_policy(places, cache)
-        chosen = own if named else _project_policy(places, cache) or own
-        untrusted = () if chosen is own else _check_trust(chosen, own, places, in_docker, prompt, preview)
+        own = _own_policy_if_valid(places, cache) if named else _own_policy(places, cache)
+        project = None if named else _project_policy(places, cache)
+        chosen = named or project or own
+        untrusted = _check_trust(project, own, places, in_docker, prompt, preview) if project else ()
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
         layer = assembly.with_protections(chosen.layer, places, read)
@@ -117,6 +118,14 @@ def trust_project(places: Places) -> tuple[list[str], list[str]]:
 def _own_policy(places: Places, cache: Cache) -> Chain:
     candidates = (os.path.join(state, "egg.yaml") for state in places.state_dirs)
     return Chain(next(filter(files.exists, candidates), ""), places, cache)
+
+
+def _own_policy_if_valid(places: Places, cache: Cache) -> Chain:
+    """Under --config it is read only to be protected, since it decides what later projects may do unasked."""
+    try:
+        return _own_policy(places, cache)
+    except PolicyError:
+        return Chain("", places, cache)
 
 
 def _project_policy(places: Places, cache: Cache) -> Chain | None:
