@@ -62,6 +62,10 @@ def test_a_later_file_is_named_though_the_value_holds_now_and_is_then_outranked(
     assert ours > path.rpartition("/")[2]
     assert (host.text(path), host.finding("host.io_uring").status) == (text, "pass")
 
+    host.put(LIVE, "0\n")
+    assert path not in host.finding("host.io_uring").observed, "an outranked file is not the cause"
+
+    disable(host)
     host.path(path).unlink()
     assert host.finding("host.io_uring").status == "pass"
 

@@ -93,7 +93,7 @@ def _unsafe_path(host: Host, python: str, libraries: Sequence[str]) -> Refusal |
     return Refusal(
         f"{weaknesses[0]}, so someone other than root could run code under the launcher's profile",
         "provision this host again, whose runtime role repairs a release"
-        if weaknesses[0].startswith(release.ROOT)
+        if weaknesses[0].startswith((f"{release.ROOT} ", release.RELEASES))
         else "let only root write there, or install wt where only root can",
     )
 
@@ -107,6 +107,9 @@ def _weaknesses(host: Host, python: str, libraries: Sequence[str]) -> Iterator[s
         yield from ownership.on_the_way_to(host, path)
     for directory in (*libraries, standard_library):
         yield from ownership.beneath(host, directory)
+    if not host.path(f"{standard_library}/os.py").exists():
+        # A copied interpreter, as from `venv --copies`, imports from wherever its original is.
+        yield f"{real} has no standard library at {standard_library}, where wt can check it"
 
 
 class _CheckedFile(File):

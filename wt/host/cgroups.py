@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from . import dropins
+from .accounts import as_account
 from .control import Control, Requirement, Resource
 from .files import File
 from .packages import Packages
@@ -50,7 +51,7 @@ class Cgroups(Control):
                 summary=f"{', '.join(CONTROLLERS)} are delegated at boot",
                 obstacle=_kernel_obstacle(host) or _absent_accounts(host, users),
                 warning=conflict and f"{conflict}, which {drop_in.name} overrides",
-                cause=conflict,
+                cause="" if host.path(path).is_file() else conflict,
             ),
             Requirement(
                 "host.linger",
@@ -164,14 +165,7 @@ class Manager(Resource):
             return
         host.run(["systemctl", "daemon-reload"])
         # A manager looks for controllers and new units only when it is executed. Its services go on.
-        as_user = [
-            "runuser",
-            "--user",
-            self.name,
-            "--",
-            "env",
-            f"XDG_RUNTIME_DIR=/run/user/{host.uid(self.name)}",
-        ]
+        as_user = [*as_account(self.name), "env", f"XDG_RUNTIME_DIR=/run/user/{host.uid(self.name)}"]
         host.run([*as_user, "systemctl", "--user", "daemon-reexec"])
         host.run([*as_user, "systemctl", "--user", "start", "dbus.socket"])
         deadline = time.monotonic() + SETTLE_SECONDS

@@ -79,7 +79,7 @@ def requirement(host: Host, id: str, topic: str, values: Mapping[str, str]) -> R
         [file, *(Sysctl(key, value) for key, value in values.items()), *sysctl_files.extract(host)],
         summary=f"{', '.join(lines)}, now and at boot",
         warning=conflict and f"{conflict}, which {file.name} overrides",
-        cause=conflict and f"{conflict} at boot",
+        cause=f"{conflict} at boot" if conflict and not host.path(path).is_file() else "",
         obstacle=Refusal(
             f"{_SERVICE} is masked, so the next boot would lose every sysctl",
             "run `systemctl unmask systemd-sysctl.service`",
