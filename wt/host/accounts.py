@@ -22,6 +22,11 @@ def valid_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
+def as_account(name: str) -> list[str]:
+    """The start of a command. The account can trace that process, so it must not share root's terminal."""
+    return ["setsid", "--wait", "runuser", "--user", name, "--"]
+
+
 class Account(Resource):
     kind = "account"
     restored = False
