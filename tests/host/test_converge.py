@@ -167,3 +167,17 @@ def test_the_package_can_ship_as_module_utils(path):
             assert {alias.name.partition(".")[0] for alias in node.names} <= sys.stdlib_module_names
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 1 or node.module.partition(".")[0] in sys.stdlib_module_names
+
+
+@pytest.mark.parametrize("check", [True, False])
+@pytest.mark.parametrize("path", ["", "/private", "/private/found.json"])
+def test_first_states_that_others_could_have_written_are_never_put_back(host, path, check):
+    state = {"text": "planted", "mode": 0o644, "uid": host.root_uid}
+    entry = {"kind": "file", "name": "/etc/canary", "state": state, "restore": True}
+    document = {"format": 1, "controls": {"io_uring": [entry]}}
+    host.put(f"{journal.DIRECTORY}/private/found.json", json.dumps(document))
+    host.path(journal.DIRECTORY + path).chmod(0o777)
+    before = host.snapshot()
+    with pytest.raises(Refusal, match="cannot be trusted"):
+        converge(host, IoUring(), {"mode": "disabled"}, check=check)
+    assert host.snapshot() == before

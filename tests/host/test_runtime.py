@@ -62,6 +62,7 @@ def test_account_names_are_trimmed_and_unique():
             lambda path: (path.touch(), path.chmod(0o644)),
             "is not in the release",
         ),
+        ("release", "lib/a__pycache__.py", lambda path: (path.touch(), path.chmod(0o644)), "is not in"),
         ("release", "lib/planted", lambda path: path.symlink_to("/tmp"), "is a link"),
         ("release", "bin/wt", lambda path: path.write_text("x"), "has other content"),
         ("release", "manifest.json", lambda path: path.write_text("{}"), "has other content"),
@@ -162,3 +163,15 @@ def test_a_ceiling_that_was_there_before_is_left_or_put_back(host):
     install(host, policy="fs: []\n")
     install(host)
     assert host.text(CEILING) == "# by hand\n"
+
+
+@pytest.mark.parametrize("name", ["/opt/wt", "/opt/wt/releases", "/etc/wt"])
+def test_a_link_in_place_of_one_of_our_directories_is_not_followed(host, name):
+    host.put("/srv/private/secret", "")
+    host.path("/srv/private").chmod(0o700)
+    host.put(f"{os.path.dirname(name)}/other", "")
+    host.path(name).symlink_to(host.path("/srv/private"))
+    with pytest.raises(Refusal, match=f"^{name} is a link"):
+        install(host, policy="fs: []")
+    assert host.listing("/srv/private") == ["secret"]
+    assert host.path("/srv/private").stat().st_mode & 0o777 == 0o700

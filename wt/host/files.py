@@ -129,9 +129,15 @@ class Directory(Resource):
 
     def read(self, host: Host) -> Any:
         path = host.path(self.name)
-        if not path.exists():
+        if not os.path.lexists(path):
             return None
-        status = path.stat()
+        status = path.lstat()
+        if not stat.S_ISDIR(status.st_mode):
+            # Whoever made a link would choose what root takes over and opens to everyone.
+            raise Refusal(
+                f"{self.name} is a link or a file, not a directory",
+                "move it out of the way; to use another disk, mount it there",
+            )
         return {"mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid}
 
     def write(self, host: Host) -> None:

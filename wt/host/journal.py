@@ -42,9 +42,6 @@ class Journal:
         """The current generation, by control. Any user can read it."""
         if not os.path.lexists(self._host.path(_CURRENT)):
             return {}
-        if weakness := next(ownership.on_the_way_to(self._host, _CURRENT), None):
-            # `wt doctor --fix` applies these settings as root.
-            raise Refusal(f"{weakness}, so the journal cannot be trusted", "let only root write there")
         if not self._host.path(_CURRENT).exists():
             raise _damaged(_CURRENT)
         return self._load(_CURRENT, dict)
@@ -56,6 +53,8 @@ class Journal:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
+        for name in (_GENERATIONS, _CURRENT, _FOUND):
+            self._require_trusted(name)
         make_directories(self._host.path(_PRIVATE), 0o700)
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         with self._host.path(f"{_PRIVATE}/lock").open("a") as lock:
@@ -112,7 +111,16 @@ class Journal:
         stems = (name.partition(".")[0] for name in self._host.listing(_GENERATIONS))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
+    def _require_trusted(self, name: str) -> None:
+        """Root applies what the journal says, and writes back the files that it records."""
+        if weakness := next(ownership.on_the_way_to(self._host, name), None):
+            raise Refusal(
+                f"{weakness}, so the journal cannot be trusted",
+                f"check what {DIRECTORY} holds, and let only root write there",
+            )
+
     def _load(self, name: str, shape: type) -> dict[str, Any]:
+        self._require_trusted(name)
         text = self._host.text(name)
         if text is None:
             return {}

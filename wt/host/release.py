@@ -175,7 +175,7 @@ def _damage(host: Host, directory: str, release: str) -> str:
 def _difference(top: Path, relative: str, status: os.stat_result, digest: str | None) -> str:
     if stat.S_ISLNK(status.st_mode):
         return "is a link"
-    if "__pycache__" in relative:
+    if "__pycache__" in relative.split("/"):
         return ""
     needed = 0o005 if stat.S_ISDIR(status.st_mode) or relative == "bin/wt" else 0o004
     if status.st_mode & needed != needed:
