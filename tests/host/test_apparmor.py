@@ -127,3 +127,20 @@ def test_a_copy_from_pip_gets_a_launcher_until_the_role_takes_over(host):
 def test_a_path_that_a_profile_would_read_as_syntax_is_refused(host, library):
     with pytest.raises(Refusal, match="cannot be named safely"):
         converge(host, AppArmor(), {**PIP, "library": library})
+
+
+def test_a_package_is_checked_beyond_a_link(host):
+    host.put("/srv/wt/__init__.py", "")
+    host.path("/srv/wt/loop").symlink_to(".")
+    host.put("/opt/venv/lib/other.py", "")
+    host.path("/opt/venv/lib/wt").symlink_to("../../../srv/wt")
+    converge(host, AppArmor(), PIP, check=True)
+    host.path("/srv/wt/__init__.py").chmod(0o664)
+    with pytest.raises(Refusal, match=r"^/opt/venv/lib/wt/__init__\.py is writable"):
+        converge(host, AppArmor(), PIP)
+
+
+def test_an_interpreter_whose_standard_library_is_elsewhere_is_refused(host):
+    host.put("/opt/venv/bin/python3", "")
+    with pytest.raises(Refusal, match="has no standard library"):
+        converge(host, AppArmor(), {**PIP, "python": "/opt/venv/bin/python3"})

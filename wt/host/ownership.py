@@ -40,11 +40,19 @@ def on_the_way_to(host: Host, name: str) -> Iterator[str]:
 
 
 def beneath(host: Host, name: str) -> Iterator[str]:
-    for relative, status in walk(host, name):
-        if why := weakness(host, status):
-            yield f"{name}/{relative} {why}"
-        elif stat.S_ISLNK(status.st_mode):
-            yield from on_the_way_to(host, f"{name}/{relative}")
+    """Also beneath the directories that links lead to, since an import follows them."""
+    pending, seen = [name], {os.path.realpath(host.path(name))}
+    while pending:
+        top = pending.pop()
+        for relative, status in walk(host, top):
+            path = f"{top}/{relative}"
+            if why := weakness(host, status):
+                yield f"{path} {why}"
+            elif stat.S_ISLNK(status.st_mode):
+                yield from on_the_way_to(host, path)
+                if (target := os.path.realpath(host.path(path))) not in seen:
+                    seen.add(target)
+                    pending.append(path)
 
 
 def walk(host: Host, name: str) -> Iterator[tuple[str, os.stat_result]]:
