@@ -108,8 +108,9 @@ class FakeHost(Host):
         else:
             self.path(f"/var/lib/systemd/linger/{user}").unlink()
 
-    def _runuser(self, *words):
-        pass
+    def _setsid(self, *words):
+        """The only way to run as an account: a bare runuser would keep root's terminal."""
+        assert words[:2] == ("--wait", "runuser")
 
 
 def sha256(content):

@@ -12,6 +12,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from .accounts import as_account
 from .control import Control, Requirement, Resource
 from .files import File
 from .packages import Packages
@@ -134,10 +135,8 @@ class Authority(Resource):
         return self._local_cert(host, "install", *trust, *expect, *options)
 
     def _local_cert(self, host: Host, *arguments: str) -> dict[str, Any]:
-        # The account can trace its own process, so that process must not share root's terminal.
-        as_account = ["setsid", "--wait", "runuser", "--user", self.name, "--"]
         try:
-            answer = json.loads(host.run([*as_account, _WT, "local-cert", *arguments, "--json"]))
+            answer = json.loads(host.run([*as_account(self.name), _WT, "local-cert", *arguments, "--json"]))
             return {**answer, "changes": [str(change) for change in answer["changes"]]}
         except (ValueError, LookupError, TypeError):
             raise Refusal(f"`wt local-cert` gave an answer for {self.name} that cannot be read") from None
