@@ -79,6 +79,16 @@ def test_auto_reads_each_form_of_signingkey_and_not_the_repositorys(agent_key, w
     assert text.startswith(choose(workspace, "auto").key)
 
 
+@pytest.mark.parametrize("entry", ["{workspace}", ".", ""])
+def test_a_git_that_an_egg_left_on_the_path_is_not_run(agent_key, workspace, monkeypatch, entry):
+    git_config("--global", user_name="name")
+    (workspace / "git").write_text("#!/bin/sh\n: > ran\n")
+    (workspace / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{entry.format(workspace=workspace)}:{os.environ['PATH']}")
+    assert ("user.name", "name") in choose(workspace, agent_key).git_settings
+    assert not (workspace / "ran").exists()
+
+
 def test_a_key_saved_on_windows_is_the_same_key(agent_key, workspace):
     before = choose(workspace, agent_key)
     agent_key.write_bytes(b"\xef\xbb\xbf" + agent_key.read_bytes().replace(b"\n", b"\r\n"))

@@ -28,6 +28,8 @@ _MOST_BYTES = 256 << 10  # OpenSSH's own limit
 _MOST_CLIENTS = 16
 # Long enough for someone to touch a security key.
 _PATIENCE_SECONDS = 120
+# Not the caller's PATH, which may lead to what an egg has written, as an active .venv does.
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _COPIED = ("user.name", "user.email", "commit.gpgsign", "tag.gpgsign")
 
 
@@ -128,7 +130,12 @@ def _git_settings(workspace: str) -> dict[str, str]:
     command = ["git", "config", "--list", "--show-scope", "--null"]
     try:
         listing = subprocess.run(
-            command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_SECONDS
+            command,
+            cwd=workspace,
+            env=os.environ | {"PATH": _SYSTEM_PATH},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE_SECONDS,
         )
     except (FileNotFoundError, subprocess.TimeoutExpired):
         return {}
