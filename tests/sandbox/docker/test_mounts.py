@@ -108,6 +108,13 @@ def test_an_agent_saves_its_file_by_rename(container, home, sh):
     assert not (home / ".bashrc").exists()
 
 
+def test_closing_home_does_not_silence_the_report(container, home, sh, capsys):
+    plant(home / ".claude.json", "old")
+    with container(agent="claude") as box:
+        sh(box, "echo 'network: all' > egg.yaml; chmod 0 ~")
+    assert "egg.yaml appeared during the run" in capsys.readouterr().err
+
+
 def test_only_a_declared_port_leads_out(container, sh):
     with socket.create_server(("127.0.0.1", 0)) as declared, socket.create_server(("127.0.0.1", 0)) as other:
         ports = [server.getsockname()[1] for server in (declared, other)]

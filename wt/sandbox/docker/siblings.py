@@ -16,6 +16,13 @@ class ContainerSiblings(Siblings):
             _copy(name, self._host, directory)
         self._saved = self._files(directory)
 
+    def save(self) -> list[str]:
+        try:
+            return super().save()
+        except PermissionError:
+            # A command can chmod the private directory, and the other reports must still be made.
+            return [f"nothing more was saved to {self.directory}, because permissions were removed"]
+
     def close(self) -> None:
         os.close(self._host)
         if self._egg >= 0:
