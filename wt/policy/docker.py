@@ -21,7 +21,7 @@ _RISKS = {
     "+sign": "the command can sign whatever it likes as a commit of yours while it runs",
     "+iouring": "io_uring is allowed; it opens much more of the kernel, and its operations bypass seccomp",
     "+caps": "the container keeps the capabilities {capabilities}",
-    "+root": "the command runs as root in the container",
+    "+root": "the command runs as root in the container, and can leave setuid-root files on this host",
 }
 
 
