@@ -28,6 +28,8 @@ class Engine(socketserver.ThreadingUnixStreamServer):
         self.warnings = []
         self.security_options = []
         self.images = {}
+        # What builds were asked for, how they end, and the archive that `docker save` gives.
+        self.builds, self.build_event, self.saved = [], {}, b""
         self.tags = {"wt-sandbox:latest": "sha256:0"}
         # The settings of every container there has been, and the containers that there are.
         self.created = []
@@ -81,6 +83,11 @@ class Handler(BaseHTTPRequestHandler):
                 loaded = archive.read(engine.directory / "loaded.tar")
                 engine.images[loaded.ids[0]] = {"wt.recipe": loaded.recipe}
                 self.reply(200, {"stream": "Loaded"})
+            case ["build"]:
+                engine.builds.append(query)
+                self.reply(200, engine.build_event)
+            case ["images", _, "get"]:
+                self.reply(200, engine.saved)
             case ["images", id, "tag"]:
                 engine.tags[f"{query['repo']}:{query['tag']}"] = id
                 self.reply(201)
@@ -143,8 +150,8 @@ class Handler(BaseHTTPRequestHandler):
         if answer:
             self.reply(204)
 
-    def reply(self, status, content=None):
-        body = b"" if content is None else json.dumps(content).encode()
+    def reply(self, status, content=b""):
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Api-Version", self.server.version)
         self.send_header("Content-Length", str(len(body)))

@@ -94,3 +94,17 @@ def test_a_failed_build_shows_its_log_and_caches_nothing(builds, home, capsys):
     assert cli.main(["image", "build", "--with", "missing"]) == 1
     assert "E: no missing" in capsys.readouterr().err
     assert not list(home.rglob("*.tar"))
+
+
+def test_on_a_base_the_daemon_builds_and_the_result_is_cached_as_an_archive(builds, engine):
+    recipe = Recipe.choose(f"debian:13@{DIGEST}")
+    engine.build_event = {"error": "manifest unknown"}
+    with pytest.raises(WtError, match="manifest unknown"):
+        build.build(recipe)
+
+    engine.build_event = {"aux": {"ID": DIGEST}}
+    engine.saved = build.build(Recipe.choose()).path.read_bytes()
+    assert build.build(recipe).path.read_bytes() == engine.saved
+    asked = engine.builds[-1]
+    assert json.loads(asked["buildargs"])["BASE"] == recipe.base
+    assert json.loads(asked["labels"]) == recipe.labels
