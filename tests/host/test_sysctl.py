@@ -62,6 +62,10 @@ def test_a_later_file_is_named_though_the_value_holds_now_and_is_then_outranked(
     assert ours > path.rpartition("/")[2]
     assert (host.text(path), host.finding("host.io_uring").status) == (text, "pass")
 
+    host.put(LIVE, "0\n")
+    assert path not in host.finding("host.io_uring").observed, "an outranked file is not the cause"
+
+    disable(host)
     host.path(path).unlink()
     assert host.finding("host.io_uring").status == "pass"
 
@@ -144,3 +148,23 @@ def test_a_baseline_that_comes_later_is_drift(host):
     assert (
         host.finding("host.userns").observed == "/etc/sysctl.d/60-cis.conf sets user.max_user_namespaces = 0"
     )
+
+
+def test_an_account_can_judge_a_file_that_only_root_reads_until_it_changes(host, monkeypatch):
+    private = "/etc/sysctl.d/99-cis.conf"
+    host.put(private, "user.max_user_namespaces = 0\nnet.ipv6.conf.all.stable_secret = 1::2\n")
+    host.path(private).chmod(0o600)
+    install(host, user_namespaces="enable")
+    disable(host)
+    assert "stable_secret" not in host.text("/var/lib/wt/sysctl-extract.json")
+
+    def unprivileged(name, read=host.text):
+        if name == private:
+            raise PermissionError(13, "Permission denied", name)
+        return read(name)
+
+    monkeypatch.setattr(host, "text", unprivileged)
+    assert host.finding("host.userns").status == host.finding("host.io_uring").status == "pass"
+    host.path(private).write_text("kernel.io_uring_disabled = 0\n")
+    assert host.finding("host.io_uring").status == "fail"
+    assert f"only root can read {private}" in host.finding("host.io_uring").observed

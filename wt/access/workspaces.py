@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from wt._paths import PACKAGE_DIR, is_within
-from wt.policy.widening import lifts_a_guard
+from wt.policy.guards import is_guarded_by_name
 
 _SYSTEM = (
     *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/snap"),
@@ -21,7 +21,7 @@ def objection(directory: str, paths: Sequence[str], home: str, started_in: str =
     roots = [root for root in map(os.path.realpath, _unplanted(paths)) if is_within(directory, root)]
     if paths and not roots:
         return "it is outside the wing's `paths`"
-    if lifts_a_guard(directory, max(roots, key=len, default="/"), home):
+    if is_guarded_by_name(directory, max(roots, key=len, default="/"), home):
         return "what is written in a repository's own files, or a dot-directory of HOME, runs on the host"
     if roots:
         return ""

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from . import dropins
+from .accounts import as_account
 from .control import Control, Requirement, Resource
 from .files import File
 from .packages import Packages
@@ -46,17 +47,23 @@ class Cgroups(Control):
         return [
             Requirement(
                 "host.delegation",
-                [packages, drop_in, *(Manager(user, _READY) for user in users)],
-                summary=f"{', '.join(CONTROLLERS)} are delegated, now and at boot",
+                [packages, drop_in],
+                summary=f"{', '.join(CONTROLLERS)} are delegated at boot",
                 obstacle=_kernel_obstacle(host) or _absent_accounts(host, users),
                 warning=conflict and f"{conflict}, which {drop_in.name} overrides",
-                cause=conflict,
+                cause="" if host.path(path).is_file() else conflict,
             ),
             Requirement(
                 "host.linger",
                 [Linger(user) for user in users],
                 summary=f"linger is enabled for {', '.join(users)}",
                 inapplicable="" if users else "no account was provisioned",
+            ),
+            # After linger, without which logind would stop a manager that has no login.
+            Requirement(
+                "host.delegation",
+                [Manager(user, _READY) for user in users],
+                summary="each account's manager has them now",
             ),
         ]
 
@@ -158,14 +165,7 @@ class Manager(Resource):
             return
         host.run(["systemctl", "daemon-reload"])
         # A manager looks for controllers and new units only when it is executed. Its services go on.
-        as_user = [
-            "runuser",
-            "--user",
-            self.name,
-            "--",
-            "env",
-            f"XDG_RUNTIME_DIR=/run/user/{host.uid(self.name)}",
-        ]
+        as_user = [*as_account(self.name), "env", f"XDG_RUNTIME_DIR=/run/user/{host.uid(self.name)}"]
         host.run([*as_user, "systemctl", "--user", "daemon-reexec"])
         host.run([*as_user, "systemctl", "--user", "start", "dbus.socket"])
         deadline = time.monotonic() + SETTLE_SECONDS

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .control import Control, Requirement
 from .journal import Journal
 from .registry import CONTROLS
 from .system import Host, Refusal
+
+NOT_PROVISIONED = "was not provisioned"
 
 _REPAIR = "provision this host again"
 
@@ -29,7 +31,7 @@ def provisioned(host: Host | None = None) -> dict[str, dict[str, Any]]:
 
 
 def inspect_host(host: Host | None = None) -> list[Finding]:
-    """A finding for every claim of every control. What cannot be read fails."""
+    """One finding for every claim of every control. What cannot be read fails."""
     host = host or Host()
     try:
         generation = provisioned(host)
@@ -40,7 +42,7 @@ def inspect_host(host: Host | None = None) -> list[Finding]:
         if control.name in generation:
             findings += inspect_control(host, control, generation[control.name])
         else:
-            reason = f"{control.name if generation else 'this host'} was not provisioned"
+            reason = f"{control.name if generation else 'this host'} {NOT_PROVISIONED}"
             findings += [Finding(id, claim, "n/a", reason) for id, claim in control.claims.items()]
     return findings
 
@@ -50,7 +52,15 @@ def inspect_control(host: Host, control: Control, settings: Mapping[str, Any]) -
         requirements = control.requirements(host, settings)
     except (Refusal, OSError) as error:
         return _unreadable(control, error)
-    return [_judge(host, control.claims[requirement.id], requirement) for requirement in requirements]
+    findings = [_judge(host, control.claims[requirement.id], requirement) for requirement in requirements]
+    ids = dict.fromkeys(finding.id for finding in findings)
+    return [_worst([finding for finding in findings if finding.id == id]) for id in ids]
+
+
+def _worst(findings: list[Finding]) -> Finding:
+    first = min(findings, key=lambda finding: ("fail", "pass", "n/a").index(finding.status))
+    alike = dict.fromkeys(finding.observed for finding in findings if finding.status == first.status)
+    return replace(first, observed="; ".join(alike))
 
 
 def _judge(host: Host, claim: str, requirement: Requirement) -> Finding:
@@ -86,4 +96,4 @@ def _unreadable(control: Control, error: Refusal | OSError) -> list[Finding]:
 def _explain(error: Refusal | OSError) -> Refusal:
     if isinstance(error, Refusal):
         return error
-    return Refusal(f"{error.filename} cannot be read: {error.strerror}")
+    return Refusal(f"{error.filename} cannot be read: {error.strerror}", "let every account read it")

@@ -18,6 +18,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from . import ownership
 from .control import Resource
 from .files import make_directories, replace_file, replace_link
 from .system import Host, Refusal
@@ -39,7 +40,9 @@ class Journal:
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """The current generation, by control. Any user can read it."""
-        if self._host.path(_CURRENT).is_symlink() and not self._host.path(_CURRENT).exists():
+        if not os.path.lexists(self._host.path(_CURRENT)):
+            return {}
+        if not self._host.path(_CURRENT).exists():
             raise _damaged(_CURRENT)
         return self._load(_CURRENT, dict)
 
@@ -50,6 +53,8 @@ class Journal:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
+        for name in (_GENERATIONS, _CURRENT, _FOUND):
+            self._require_trusted(name)
         make_directories(self._host.path(_PRIVATE), 0o700)
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         with self._host.path(f"{_PRIVATE}/lock").open("a") as lock:
@@ -106,7 +111,16 @@ class Journal:
         stems = (name.partition(".")[0] for name in self._host.listing(_GENERATIONS))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
+    def _require_trusted(self, name: str) -> None:
+        """Root applies what the journal says, and writes back the files that it records."""
+        if weakness := next(ownership.on_the_way_to(self._host, name), None):
+            raise Refusal(
+                f"{weakness}, so the journal cannot be trusted",
+                f"check what {DIRECTORY} holds, and let only root write there",
+            )
+
     def _load(self, name: str, shape: type) -> dict[str, Any]:
+        self._require_trusted(name)
         text = self._host.text(name)
         if text is None:
             return {}

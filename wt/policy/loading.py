@@ -69,9 +69,10 @@ def load(
         policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
-        own = named or _own_policy(places, cache, default_config)
-        chosen = own if named else _project_policy(places, cache, project_config) or own
-        untrusted = () if chosen is own else _check_trust(chosen, own, places, in_docker, prompt, preview)
+        own = (_own_policy_if_valid if named else _own_policy)(places, cache, default_config)
+        project = None if named else _project_policy(places, cache, project_config)
+        chosen = named or project or own
+        untrusted = _check_trust(project, own, places, in_docker, prompt, preview) if project else ()
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
         layer = assembly.with_protections(chosen.layer, places, read)
@@ -92,7 +93,13 @@ def load(
 
 def locate(workspace: StrPath, environ: Mapping[str, str]) -> Places:
     state_dirs = dict.fromkeys((_paths.state_dir(environ), _paths.default_state_dir(environ)))
-    return Places(os.path.realpath(workspace), _paths.home_dir(environ), tuple(state_dirs))
+    return Places(
+        os.path.realpath(workspace),
+        _paths.home_dir(environ),
+        tuple(state_dirs),
+        profiles.moved_directories(environ),
+        environ.get("XDG_CACHE_HOME", ""),
+    )
 
 
 def trust_project(places: Places) -> tuple[list[str], list[str]]:
@@ -114,6 +121,14 @@ def trust_project(places: Places) -> tuple[list[str], list[str]]:
 def _own_policy(places: Places, cache: Cache, path: str | None = None) -> Chain:
     candidates = (os.path.join(state, "egg.yaml") for state in places.state_dirs)
     return Chain(path or next(filter(files.exists, candidates), ""), places, cache)
+
+
+def _own_policy_if_valid(places: Places, cache: Cache, path: str | None) -> Chain:
+    """Under --config it is read only to be protected, since it decides what later projects may do unasked."""
+    try:
+        return _own_policy(places, cache, path)
+    except PolicyError:
+        return Chain("", places, cache)
 
 
 def _project_policy(places: Places, cache: Cache, path: str | None = None) -> Chain | None:

@@ -80,7 +80,7 @@ def test_a_source_swapped_for_a_link_before_the_mount_is_noticed(container, engi
     engine.before_start = swap
     with pytest.raises(wt.EnforcementError, match=r"did not mount .*shared"), container(fs=["rw:~/shared"]):
         pass
-    assert not engine.containers
+    eventually(lambda: not engine.containers)
 
 
 def test_a_jail_has_a_private_home(container, home, sh):
@@ -106,6 +106,13 @@ def test_an_agent_saves_its_file_by_rename(container, home, sh):
         sh(box, "cd; echo last > .claude.json")
     assert (home / ".claude.json").read_text() == "last\n"
     assert not (home / ".bashrc").exists()
+
+
+def test_closing_home_does_not_silence_the_report(container, home, sh, capsys):
+    plant(home / ".claude.json", "old")
+    with container(agent="claude") as box:
+        sh(box, "echo 'network: all' > egg.yaml; chmod 0 ~")
+    assert "egg.yaml appeared during the run" in capsys.readouterr().err
 
 
 def test_only_a_declared_port_leads_out(container, sh):

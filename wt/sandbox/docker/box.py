@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -16,16 +14,15 @@ from wt.egress import client
 from wt.policy.model import Policy
 from wt.sandbox import layout
 from wt.sandbox.docker import init, opt_ins, settings, staging
-from wt.sandbox.docker.channel import Channel, peer_uid
+from wt.sandbox.docker.channel import Channel, peer
 from wt.sandbox.docker.daemon import Daemon
 from wt.sandbox.docker.guard import Guard
 from wt.sandbox.docker.lifecycle import Lifecycle, discard
 from wt.sandbox.docker.mounts import Mounts
+from wt.sandbox.docker.patrol import ANY_CHANGE, NEW_NAMES, Patrol
 from wt.sandbox.docker.process import Process
 from wt.sandbox.docker.siblings import ContainerSiblings
 from wt.sandbox.session import Session
-
-_PATROL_MILLISECONDS = 50
 
 
 class Box:
@@ -67,14 +64,14 @@ class Box:
         self._cleanup.callback(self._report_changes)
         self.settings = settings.container(policy, session.id, self._account, self._mounts)
         self._lifecycle = Lifecycle(daemon, settings.container_name(session.id), self.settings)
-        self._cleanup.callback(self._lifecycle.remove)
+        self._cleanup.callback(self._lifecycle.finish)
         channel = self._connect()
 
         (image_environment, seen), _ = channel.ask("describe", [*map(os.fsencode, self._guard.targets)])
         self._guard.confirm(seen, is_root=self._account.is_foreign)
         self._environment = self._merged_with(image_environment) | signing_environment
         self._furnish(channel)
-        self._patrol({fd: port for port in session.ports for fd in channel.ask("listen", port)[1]})
+        self._start_patrol(channel)
 
     def open_terminal(self) -> list[int]:
         """The master and the slave of a terminal that belongs to the container."""
@@ -146,9 +143,10 @@ class Box:
             os.unlink(f"{self._staging.shared}/init.sock")
         self._channel = Channel(connection, self._explain_loss)
         self._cleanup.callback(self._channel.close)
-        if peer_uid(connection) != (0 if self._account.is_foreign else os.geteuid()):
+        _, uid = peer(connection)
+        if uid != (0 if self._account.is_foreign else os.geteuid()):
             raise EnforcementError(
-                f"Docker runs the container as UID {peer_uid(connection)}, so its files would not be yours",
+                f"Docker runs the container as UID {uid}, so its files would not be yours",
                 "use a daemon without userns-remap, or a rootless one of your own",
             )
         return self._channel
@@ -177,33 +175,23 @@ class Box:
         limits = [("RLIMIT_CPU", seconds, seconds + 1), ("RLIMIT_NOFILE", files, files)]
         return [limit for limit in limits if limit[1]]
 
-    def _patrol(self, listeners: dict[int, int]) -> None:
-        """Until the end: serve a listener once it is used, save the agent's files, watch the protections."""
-        stopped, stop = os.pipe()
-        poller = select.poll()
-        for descriptor in (stopped, *listeners):
-            poller.register(descriptor, select.POLLIN)
+    def _start_patrol(self, channel: Channel) -> None:
+        session = self._session
+        listeners = {fd: port for port in session.ports for fd in channel.ask("listen", port)[1]}
+        directories = [(directory, NEW_NAMES) for directory in self._guard.directories]
+        directories += [(siblings.private_directory, ANY_CHANGE) for siblings in self._siblings.values()]
+        self._cleanup.enter_context(
+            Patrol(listeners, session.serve, directories, self._inspect, self._give_up)
+        )
 
-        def patrol() -> None:
-            try:
-                while stopped not in (ready := dict(poller.poll(_PATROL_MILLISECONDS))):
-                    self._check_protections()
-                    for descriptor in ready:
-                        poller.unregister(descriptor)
-                        self._session.serve(listeners.pop(descriptor), descriptor)
-                    for siblings in self._siblings.values():
-                        siblings.save()
-            except (OSError, WtError) as error:
-                self._loss = WtError(f"the container was stopped, because wt could not serve it: {error}")
-            finally:
-                self._hang_up()
-                for descriptor in (stopped, *listeners):
-                    os.close(descriptor)
+    def _inspect(self) -> None:
+        self._check_protections()
+        for siblings in self._siblings.values():
+            siblings.save()
 
-        thread = threading.Thread(target=patrol, daemon=True)
-        thread.start()
-        self._cleanup.callback(thread.join)
-        self._cleanup.callback(os.close, stop)
+    def _give_up(self, error: Exception) -> None:
+        self._loss = self._loss or WtError(f"the container was stopped, as wt could not serve it: {error}")
+        self._hang_up()
 
     def _check_protections(self) -> None:
         if not self._loss and (breach := self._guard.breach()):

@@ -11,9 +11,17 @@ class ContainerSiblings(Siblings):
     def copy_into(self, directory: int) -> None:
         """`directory` is the container's private one, as its init handed it out. It is taken over."""
         self._egg = directory
+        self.private_directory = f"/proc/self/fd/{directory}"
         for name in self._on_host:
             _copy(name, self._host, directory)
         self._saved = self._files(directory)
+
+    def save(self) -> list[str]:
+        try:
+            return super().save()
+        except PermissionError:
+            # A command can chmod the private directory, and the other reports must still be made.
+            return [f"nothing more was saved to {self.directory}, because permissions were removed"]
 
     def close(self) -> None:
         os.close(self._host)
