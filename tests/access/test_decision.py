@@ -100,6 +100,14 @@ def test_the_hosts_programs_are_a_workspace_only_where_a_person_started_the_clie
     assert workspaces.objection(str(home), (), str(home), str(home))
 
 
+def test_a_subdirectory_does_not_open_its_repositorys_hooks(home, workspace):
+    (workspace / "scripts/hooks").mkdir(parents=True)
+    (workspace / ".git").mkdir()
+    (workspace / ".git/hooks").symlink_to("../scripts/hooks")
+    for name, refused in {"": False, "src": False, "scripts": True, "scripts/hooks": True}.items():
+        assert bool(workspaces.objection(str(workspace / name), [str(workspace)], str(home))) == refused
+
+
 def test_paths_are_whole_names_with_links_resolved(home):
     (home / "real").mkdir()
     (home / "link").symlink_to("real")

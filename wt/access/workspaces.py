@@ -6,8 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from wt._errors import EnforcementError
 from wt._paths import PACKAGE_DIR, is_within
-from wt.policy.guards import is_guarded_by_name
+from wt.policy.guards import is_guarded_by_name, overlaps
+from wt.policy.layers import lineage
+from wt.sandbox import git
 
 _SYSTEM = (
     *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/snap"),
@@ -21,7 +24,8 @@ def objection(directory: str, paths: Sequence[str], home: str, started_in: str =
     roots = [root for root in map(os.path.realpath, _unplanted(paths)) if is_within(directory, root)]
     if paths and not roots:
         return "it is outside the wing's `paths`"
-    if is_guarded_by_name(directory, max(roots, key=len, default="/"), home):
+    root = max(roots, key=len, default="/")
+    if is_guarded_by_name(directory, root, home) or _opens_an_outer_repository(directory, root):
         return "what is written in a repository's own files, or a dot-directory of HOME, runs on the host"
     if roots:
         return ""
@@ -29,6 +33,21 @@ def objection(directory: str, paths: Sequence[str], home: str, started_in: str =
     if directory != started_in and _holds_programs(directory, home):
         return _too_wide(directory, home) or "it holds programs that run on the host"
     return _too_wide(directory, home)
+
+
+def _opens_an_outer_repository(directory: str, root: str) -> bool:
+    """Its linked hooks and its submodules' `.git` files are guarded only when its top is the workspace."""
+    above = [each for each in lineage(directory) if each != directory and is_within(each, root)]
+    try:
+        guarded = [
+            os.path.realpath(path)
+            for checkout in above
+            if os.path.lexists(f"{checkout}/.git")
+            for path in git.sensitive_paths(checkout)
+        ]
+    except (OSError, EnforcementError):
+        return True
+    return overlaps(directory, {path for path in guarded if not is_within(path, f"{directory}/.git")})
 
 
 def _unplanted(paths: Sequence[str]) -> list[str]:
