@@ -13,6 +13,8 @@ ansible:
   playbooks:
     create: ../shared/create.yml
     converge: ../shared/converge.yml
+    # Without one here, Molecule also skips a side_effect step that names its own playbook.
+    side_effect: ../shared/reboot.yml
     destroy: ../shared/destroy.yml
 verifier:
   name: testinfra

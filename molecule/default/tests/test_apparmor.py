@@ -36,9 +36,9 @@ def test_the_agents_profile_takes_capabilities_even_from_root(host):
 def test_the_agents_profile_refuses_user_namespaces(host):
     if not host.file("/sys/kernel/security/apparmor/features/namespaces/mask").exists:
         pytest.skip("this kernel's AppArmor does not mediate user namespaces")
-    create = "python3 -IS -c 'import ctypes; exit(-ctypes.CDLL(None).unshare(0x10000000))'"
-    assert host.run(f"sudo {create}").rc == 0
-    assert host.run(f"{AS_AN_AGENT} {create}").rc == 1
+    create = "python3 -IS -c 'import ctypes; print(ctypes.CDLL(None).unshare(0x10000000))'"
+    assert host.check_output(f"sudo {create}") == "0"
+    assert host.check_output(f"{AS_AN_AGENT} {create}") == "-1"
 
 
 def test_an_account_outside_wt_users_cannot_run_the_launcher(host):

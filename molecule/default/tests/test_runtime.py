@@ -3,6 +3,12 @@
 import re
 
 
+def test_the_host_has_booted_since_it_was_provisioned(host):
+    booted = host.check_output("sed -n 's/^btime //p' /proc/stat")
+    provisioned = host.check_output("stat -c %Y /etc/apparmor.d/wt")
+    assert int(booted) > int(provisioned)
+
+
 def test_wt_is_a_content_addressed_release(host):
     program = host.check_output('realpath "$(command -v wt)"')
     assert re.fullmatch(r"/opt/wt/releases/[0-9a-f]{16}/bin/wt", program)
