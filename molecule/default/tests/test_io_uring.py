@@ -22,13 +22,13 @@ def test_by_default_nobody_makes_a_ring(ring, sysctl):
 
 
 def test_group_mode_admits_that_group_alone(host, lab, ring, sysctl):
-    assert lab.provision(wt_io_uring_mode="group", wt_io_uring_group="agent")[0] == 0
+    assert lab.provision(wt_local_ca=False, wt_io_uring_mode="group", wt_io_uring_group="agent")[0] == 0
     assert [ring("agent"), ring("lab")] == ["made", "EPERM"]
     assert value_at_boot(host) == "1"
 
 
 def test_allowed_mode_admits_everyone_but_an_egg(host, lab, ring, sysctl):
-    assert lab.provision(wt_io_uring_mode="allowed")[0] == 0
+    assert lab.provision(wt_local_ca=False, wt_io_uring_mode="allowed")[0] == 0
     assert ring("lab") == "made"
     assert ring(account=None) == "EPERM"
     assert value_at_boot(host) == "0"

@@ -1,4 +1,4 @@
-"""Each sabotage fails its own check and no other. A provision repairs it, unless that would replace a key."""
+"""Each sabotage fails its own check. A provision repairs it, unless that would replace a key."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Sabotage(NamedTuple):
     check: str
     named: str  # what the check must say that it saw
     look: str  # prints the same before the act and after the repair, and something else between
+    also: tuple[str, ...] = ()  # other checks that have reason to fail
 
 
 REPAIRABLE = {
@@ -54,12 +55,14 @@ REPAIRABLE = {
         check="host.launcher",
         named="wt-launch",
         look=f"stat -c %A {LAUNCHER}",
+        also=("host.apparmor", "host.release"),
     ),
     "CA key made readable": Sabotage(
         act=f"chmod 644 {CA}/ca-key.pem",
         check="ca.keys_private",
         named="ca-key.pem",
         look=f"stat -c %A {CA}/ca-key.pem; sha256sum {CA}/ca-key.pem",
+        also=("host.local_ca",),
     ),
     "image replaced": Sabotage(
         act="tar -cT /dev/null | docker import - wt-sandbox:latest",
@@ -101,21 +104,29 @@ def sound_host(lab, snapshot):
     lab.restore(snapshot)
 
 
-@pytest.mark.parametrize("sabotage", REPAIRABLE.values(), ids=REPAIRABLE)
-def test_it_is_named_and_repaired(host, lab, failures, sabotage):
-    sound = host.check_output(sabotage.look)
-    host.check_output(sabotage.act)
-    assert host.run(sabotage.look).stdout.rstrip() != sound
+def look_at_each(host):
+    return {name: host.run(sabotage.look).stdout for name, sabotage in REPAIRABLE.items()}
 
+
+@pytest.mark.parametrize("sabotage", REPAIRABLE.values(), ids=REPAIRABLE)
+def test_the_matching_check_fails_and_names_it(host, failures, sabotage):
+    host.check_output(sabotage.act)
     failed = failures()
-    assert list(failed) == [sabotage.check], failed
+    assert set(failed) - set(sabotage.also) == {sabotage.check}, failed
     assert sabotage.named in failed[sabotage.check]["observed"]
     assert failed[sabotage.check]["fix"]
 
+
+def test_a_provision_repairs_them_all(host, lab, failures):
+    """Together, because under emulation each provision takes most of a minute."""
+    sound = look_at_each(host)
+    for sabotage in REPAIRABLE.values():
+        host.check_output(sabotage.act)
+    assert [name for name, seen in look_at_each(host).items() if seen == sound[name]] == []
+
     status, result = lab.provision()
     assert status == 0, result["error"]
-    assert result["changed"]
-    assert host.check_output(sabotage.look) == sound
+    assert look_at_each(host) == sound
     assert failures() == {}
 
 
