@@ -17,6 +17,7 @@ TARGET = 0.5
 WT = [sys.executable, "-m", "wt"]
 DIRECTORIES = [{"file": {"path": f"/srv/peer{n}", "state": "directory", "mode": "0755"}} for n in range(5)]
 FILES = [{"copy": {"dest": f"/srv/peer{n}/file", "content": f"{n}\n", "mode": "0644"}} for n in range(5)]
+PEER_STATE = "umask 022; for n in 0 1 2 3 4; do mkdir /srv/peer$n; echo $n > /srv/peer$n/file; done"
 # Without facts, which would only make the peer slower.
 PEER_PLAY = [{"hosts": "all", "become": True, "gather_facts": False, "tasks": DIRECTORIES + FILES}]
 
@@ -47,7 +48,7 @@ def measure(scratch: Path, rounds: int) -> tuple[float, float]:
     # The lab's inventory turns pipelining on, and stock Ansible has it off.
     stock_play = [*play, "-e", "ansible_pipelining=false"]
     timed(provision)
-    timed(play)
+    timed([*WT, "lab", "ssh", "benchmark", "--", "sudo", "sh", "-c", PEER_STATE])
     ours, peer = [], []
     for _ in range(rounds):
         ours.append(unchanged(provision, "nothing to change"))

@@ -21,6 +21,8 @@ scenario:
     - destroy
     - create
     - prepare
+    - side_effect ../default/runtime_only.yml
+    - verify ../default/before_apparmor
     - converge
     - side_effect ../shared/reboot.yml
     - verify

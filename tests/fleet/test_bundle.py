@@ -115,7 +115,8 @@ def test_the_real_bundle_is_all_that_a_host_needs(tmp_path):
     }
     assert {"docker", "jinja2", "yaml"} <= libraries
     assert not [name for name in wanted if name.startswith(("wt.fleet", "wt.lab"))]
-    script = f"import sys; sys.path.append(sys.argv[1]); import {', '.join(libraries)}, wt.cli; wt.cli.main(['lab'])"
+    imports = ", ".join([*libraries, "wt.cli"])
+    script = f"import sys; sys.path.append(sys.argv[1]); import {imports}; wt.cli.main(['lab'])"
     command = [sys.executable, "-ISB", "-Werror", "-c", script, tmp_path / "lib"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.stderr == "wt: a host's release does not have this command\nfix: run it on the controller\n"
