@@ -1,5 +1,7 @@
 """The profile as data. The Molecule scenarios compare what it really refuses with Docker's default."""
 
+import errno
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,3 +46,9 @@ def test_arguments_decide_clone_and_socket():
     namespaces = [0x20000, *(1 << bit for bit in range(25, 31))]
     assert [1 << bit for bit in range(32) if not allows("clone", 1 << bit)] == namespaces
     assert [family for family in range(48) if allows("socket", family)] == [1, 2, 10, 16]
+
+
+def test_a_call_that_a_c_library_only_tries_first_is_absent_rather_than_forbidden():
+    (absent,) = (rule["names"] for rule in RULES if rule.get("errnoRet") == errno.ENOSYS)
+    assert {"clone3", "fchmodat2", "pkey_alloc"} <= set(absent)
+    assert allowed_names(seccomp.profile(io_uring=True)).isdisjoint(absent)

@@ -21,14 +21,14 @@ ALLOWED = {
         link linkat symlink symlinkat readlink readlinkat rename renameat renameat2 unlink unlinkat
         mknod mknodat""",
     "attributes of files": """stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
-        umask chmod fchmod fchmodat fchmodat2 chown lchown fchown fchownat utime utimes utimensat futimesat
+        umask chmod fchmod fchmodat chown lchown fchown fchownat utime utimes utimensat futimesat
         getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr
         removexattr lremovexattr fremovexattr""",
     "waiting for events": """select pselect6 poll ppoll epoll_create epoll_create1 epoll_ctl epoll_wait
         epoll_pwait epoll_pwait2 inotify_init inotify_init1 inotify_add_watch inotify_rm_watch""",
     "asynchronous I/O, as databases use it": """io_setup io_destroy io_submit io_cancel io_getevents""",
     "memory": """brk mmap mremap munmap mprotect madvise mincore msync mlock mlock2 mlockall munlock
-        munlockall membarrier pkey_alloc pkey_free pkey_mprotect""",
+        munlockall membarrier""",
     "processes": """fork vfork execve execveat exit exit_group wait4 waitid pidfd_open getpid getppid
         getpgid getpgrp setpgid getsid setsid prctl arch_prctl getrlimit setrlimit prlimit64 getrusage""",
     "threads": """futex futex_waitv gettid set_tid_address set_robust_list get_robust_list rseq""",
@@ -51,6 +51,10 @@ ALLOWED = {
     "facts about the machine": """uname sysinfo getrandom""",
 }
 
+# Docker 20.10 refuses these, so we do too. With ENOSYS a C library falls back to an older call.
+NEWER = """pkey_alloc pkey_free pkey_mprotect fchmodat2 cachestat map_shadow_stack mseal futex_wake futex_wait
+    futex_requeue statmount listmount setxattrat getxattrat listxattrat removexattrat"""
+
 # CLONE_NEWNS, NEWCGROUP, NEWUTS, NEWIPC, NEWUSER, NEWPID and NEWNET.
 _NAMESPACE_FLAGS = 0x7E020000
 # The kernel reads an int here, so the upper half of the register must not matter to us either.
@@ -64,7 +68,7 @@ def profile(*, io_uring: bool) -> dict[str, Any]:
     families = syscalls.ALLOWED_FAMILIES.values()
     rules = [
         {"names": names + list(syscalls.BLOCKED["io_uring"] if io_uring else ()), "action": "SCMP_ACT_ALLOW"},
-        {"names": list(syscalls.ABSENT), "action": "SCMP_ACT_ERRNO", "errnoRet": errno.ENOSYS},
+        {"names": [*syscalls.ABSENT, *NEWER.split()], "action": "SCMP_ACT_ERRNO", "errnoRet": errno.ENOSYS},
         _allow_when("clone", 0, _NAMESPACE_FLAGS, 0),
         *(_allow_when(name, 0, _INT, family) for name in ("socket", "socketpair") for family in families),
         *(_allow_when("personality", 0, _INT, persona) for persona in _PERSONALITIES),
