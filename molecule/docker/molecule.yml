@@ -9,3 +9,4 @@ provisioner:
       all:
         wt_docker: true
         wt_docker_engine_users: [lab]
+        wt_sandbox_image_archive: "${WT_IMAGE_ARCHIVE}"

@@ -1,6 +1,6 @@
 """Prints the path of an archive that holds only the sandbox image's Python and shell tools.
 
-Under emulation Docker takes seven minutes to load the whole image. The `docker` scenario does that; the
+Under emulation Docker takes six minutes to load the whole image. The `docker` scenario does that; the
 others give this one to wt_sandbox_image_archive.
 """
 
