@@ -6,7 +6,8 @@ BIN := $(abspath $(VENV))/bin
 SET_UP := $(PYTHON) scripts/set_up.py $(VENV)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: help demo test lint test-vm test-agents bench lock setup setup-demo setup-vm setup-bench
+.PHONY: help demo test lint lint-python lint-ansible
+.PHONY: test-vm test-agents bench lock setup setup-demo setup-vm setup-bench
 
 help:
 	@echo "make demo [DOCKER=1]           boot a VM, provision it, and prove its sandbox"
@@ -22,11 +23,17 @@ demo: setup-demo
 test: lint
 	python scripts/test_without_vm.py
 
+# The two halves take about as long as each other.
 lint: setup
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync lint-python lint-ansible
+
+lint-python:
 	ruff check
 	ruff format --check
 	lint-imports --no-cache
 	mypy
+
+lint-ansible:
 	python scripts/lint_ansible.py
 	actionlint
 	shellcheck $$(git grep -l '^#!/bin/sh' -- ':!*.py' ':!*.md' ':!*.yml' ':!*.j2' ':!Makefile')
