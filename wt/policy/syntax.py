@@ -31,7 +31,7 @@ def parse(content: str | bytes) -> Node:
         raise _at(documents[1].line, "is a second YAML document", "remove the '---' above it")
     if documents and not isinstance(documents[0].value, dict):
         raise _at(
-            documents[0].line, "is not a policy", "write keys and values, such as 'network: [pypi.org]'"
+            documents[0].line, "is not a policy", "write keys and values, such as 'network: [example.com]'"
         )
     return documents[0] if documents else Node({}, 1)
 
