@@ -1,9 +1,11 @@
 ---
 - name: Harden the host before wt arrives
-  hosts: all
+  hosts: localhost
   gather_facts: false
-  become: true
   tasks:
+    # Over plain SSH, since Ansible takes half a minute to start in an emulated guest.
     - name: The baseline is in force, now and after a reboot
-      ansible.builtin.script: files/harden.sh
+      ansible.builtin.command:
+        cmd: wt lab ssh {{ lookup('env', 'MOLECULE_SCENARIO_NAME') }} -- sudo sh
+        stdin: "{{ lookup('file', 'harden.sh') }}"
       changed_when: true
