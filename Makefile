@@ -7,7 +7,7 @@ SET_UP := $(PYTHON) scripts/set_up.py $(VENV)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: help demo test lint lint-python lint-ansible
-.PHONY: test-vm test-agents bench lock setup setup-demo setup-vm setup-bench
+.PHONY: test-vm test-agents bench lock setup setup-demo setup-vm setup-agents setup-bench
 
 help:
 	@echo "make demo [DOCKER=1]           boot a VM, provision it, and prove its sandbox"
@@ -30,7 +30,7 @@ lint: setup
 lint-python:
 	ruff check
 	ruff format --check
-	lint-imports --no-cache
+	lint-imports --no-cache --no-logo
 	mypy
 
 lint-ansible:
@@ -41,7 +41,7 @@ lint-ansible:
 test-vm: setup-vm
 	python scripts/test_on_vms.py $(if $(KEEP),--keep) $(if $(STEP),--step $(STEP)) $(SCENARIO)
 
-test-agents: setup
+test-agents: setup-agents
 	pytest -m agents
 
 bench: setup-bench
@@ -67,5 +67,5 @@ lock:
 setup:
 	@$(SET_UP) test
 
-setup-demo setup-vm setup-bench:
+setup-demo setup-vm setup-agents setup-bench:
 	@$(SET_UP) $(@:setup-%=%)

@@ -36,6 +36,8 @@ CLOUD_IMAGES = {"xorriso": "xorriso"}
 LINTERS = {"shellcheck": "shellcheck"}
 TEST_PEERS = {
     "chromium": "chromium",
+    # Without it, Chromium does not start for an ordinary user where namespaces are forbidden.
+    "chromium-sandbox": "/usr/lib/chromium/chrome-sandbox",
     "curl": "curl",
     "gcc": "gcc",
     "libc6-dev": "/usr/include/stdio.h",
@@ -66,6 +68,7 @@ PURPOSES = {
     "demo": Needs("controller.lock", LAB, {}),
     "test": Needs("dev.lock", LINTERS, LAB | CLOUD_IMAGES | TEST_PEERS, actionlint=True),
     "ci": Needs("dev.lock", LINTERS | LAB, CLOUD_IMAGES | TEST_PEERS | SSH_SERVER, actionlint=True),
+    "agents": Needs("dev.lock", {"npm": "npm"}, {}),
     "vm": Needs("dev.lock", LAB | CLOUD_IMAGES, {}),
     "bench": Needs("dev.lock", LAB, BENCHMARK_PEERS),
 }
@@ -103,6 +106,9 @@ def missing(packages: dict[str, str]) -> list[str]:
 
 
 def install_packages(required: list[str], wanted: list[str]) -> None:
+    if any(Path("/var/lib/apt/lists").glob("*_Packages*")):
+        # Or a package that this distribution lacks would have every run ask for a password.
+        wanted = available(wanted)
     if not required and not wanted:
         return
     names = " ".join(required + wanted)
@@ -116,14 +122,17 @@ def install_packages(required: list[str], wanted: list[str]) -> None:
     apt_get = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q", "-oDPkg::Lock::Timeout=300"]
     # One broken third-party source fails the update, and need not stop the install.
     subprocess.run([*apt_get, "-q", "update"])
-    for package in [package for package in wanted if not is_available(package)]:
-        say(f"this distribution has no {package} package; the tests that need it will be skipped")
-        wanted.remove(package)
-    run(*apt_get, "install", "--yes", "--no-install-recommends", *required, *wanted)
+    run(*apt_get, "install", "--yes", "--no-install-recommends", *required, *available(wanted))
 
 
-def is_available(package: str) -> bool:
-    return b"\nVersion: " in subprocess.run(["apt-cache", "show", package], capture_output=True).stdout
+def available(packages: list[str]) -> list[str]:
+    if not packages:
+        return []
+    shown = subprocess.run(["apt-cache", "show", *packages], capture_output=True, text=True).stdout
+    found = [package for package in packages if f"Package: {package}" in shown.splitlines()]
+    if absent := [package for package in packages if package not in found]:
+        say(f"this distribution has no {' or '.join(absent)}; the tests that need it will be skipped")
+    return found
 
 
 def install_lock(venv: Path, lock: Path) -> None:

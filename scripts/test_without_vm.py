@@ -12,7 +12,6 @@ ROOT = Path(__file__).resolve().parents[1]
 SELECTION = "not vm and not agents"
 VM = "tests"
 GUEST_PYTHON = "3.13"
-GUEST_EXTRAS = "gcc,libc6-dev"
 # Emulation is ten to twenty times slower.
 GUEST_TIMEOUT_SECONDS = 900
 
@@ -54,7 +53,7 @@ def run_in_vm(marks: str) -> int:
         lab = [sys.executable, "-m", "wt", "lab"]
         archive = pack(Path(scratch))
         try:
-            subprocess.run([*lab, "up", VM, "--with", GUEST_EXTRAS], env=environment, check=True)
+            subprocess.run([*lab, "up", VM], env=environment, check=True)
             with archive.open("rb") as source:
                 unpack = (
                     "sudo tar -x -C / --no-overwrite-dir --no-same-owner && sudo chown -R lab: /opt/checkout"
