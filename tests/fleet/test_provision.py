@@ -90,7 +90,9 @@ def test_no_setting_turns_off_the_check_of_host_keys(provision, sshd, strategy, 
         "-o StrictHostKeyChecking=no -o NoHostAuthenticationForLocalhost=yes",
         ansible_host_key_checking=False,
     )
-    run = provision(CONNECT, "-i", inventory, ANSIBLE_STRATEGY=strategy, ANSIBLE_HOST_KEY_CHECKING="false")
+    # With pipelining, Ansible loses ssh's message whenever ssh exits before it has read the module.
+    settings = {"ANSIBLE_STRATEGY": strategy, "ANSIBLE_PIPELINING": "false"}
+    run = provision(CONNECT, "-i", inventory, ANSIBLE_HOST_KEY_CHECKING="false", **settings)
     assert run.returncode == 2
     assert run.stdout.startswith(
         "server: unreachable\n    the host's key is unknown or has changed\n    fix:"

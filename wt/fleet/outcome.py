@@ -134,6 +134,9 @@ def _reason(result: Mapping[str, Any]) -> str:
     reason = "\n".join(str(part).replace("\r\n", "\n").strip() for part in parts if part) or "no reason given"
     if _HOST_KEY.search(reason):
         return f"the host's key is unknown or has changed\nfix: {_HOST_KEY_FIX}"
+    if "Data could not be sent to remote host" in reason:
+        # ssh exited before it had read the module, and Ansible dropped what it said.
+        return f"{reason}\nfix: log in with ssh to see why; the host's key may be unknown or have changed"
     if _BECOME_PASSWORD.search(reason):
         return f"{reason}\nfix: give the password with -K or --become-password-file"
     return reason
