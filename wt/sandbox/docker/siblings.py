@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 
-from wt.sandbox.linux.siblings import Siblings, _copy
+from wt.sandbox.linux.siblings import Siblings
 
 
 class ContainerSiblings(Siblings):
     def copy_into(self, directory: int) -> None:
         """`directory` is the container's private one, as its init handed it out. It is taken over."""
-        self._egg = directory
         self.private_directory = f"/proc/self/fd/{directory}"
-        for name in self._on_host:
-            _copy(name, self._host, directory)
-        self._saved = self._files(directory)
+        self.copy_in(directory)
 
     def save(self) -> list[str]:
         try:
