@@ -1,0 +1,1 @@
+"""The portal and relay that browsers and wings connect to."""
