@@ -5,6 +5,7 @@ def assert_untouched(host):
     places = "/etc /opt /usr/local /var/lib/dpkg /var/lib/wt"
     assert host.run(f"sudo find {places} -cnewer /var/lib/prepared").stdout == ""
     assert host.sysctl("user.max_user_namespaces") == 0
+    assert host.check_output("umask") == "0077"
 
 
 def test_a_provision_is_refused_before_its_first_change(host, lab):

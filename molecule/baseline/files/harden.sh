@@ -30,7 +30,8 @@ if mountpoint --quiet /tmp; then mount -o remount /tmp; else mount /tmp; fi
 mount /var/tmp
 
 echo 'UMASK 077' >>/etc/login.defs
-echo 'session optional pam_umask.so umask=077' >>/etc/pam.d/common-session
+# Debian would otherwise turn 077 into 007 for an account with a group of its own.
+echo 'session optional pam_umask.so umask=077 nousergroups' >>/etc/pam.d/common-session
 echo '* hard core 0' >/etc/security/limits.d/hardening.conf
 echo 'Defaults umask=0077, umask_override, use_pty' >/etc/sudoers.d/hardening
 chmod 0440 /etc/sudoers.d/hardening
