@@ -1,0 +1,70 @@
+"""The names and limits that a client, the relay and a wing share. docs/protocol.md gives their meaning."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+Envelope = dict[str, Any]
+
+VERSION = 1
+WING_PATH = "/ws/wing"
+CLIENT_PATH = "/ws/relay"
+WINGS_PATH = "/api/wings"
+SECRET_FILE = "portal-secret"  # noqa: S105
+LOCAL_USER = "local"
+ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
+
+REGISTER = "wing.register"
+REGISTERED = "registered"
+CLIENT_CLOSED = "client.closed"
+NOT_FROM_CLIENTS = (REGISTER, REGISTERED, CLIENT_CLOSED)
+
+CLOSE_BAD_ENVELOPE = 4400
+CLOSE_NO_WING = 4404
+CLOSE_REPLACED = 4409
+CLOSE_TOO_SLOW = 4429
+
+LARGEST_ENVELOPE = 64 << 10
+ENVELOPES_A_SECOND = 2000
+MOST_QUEUED = 16 << 20
+MOST_CHANNELS_EACH = 64
+
+TUNNEL = "wt-tunnel"
+PTY = "wt-pty"
+_PURPOSES = {
+    "wing.info": "wing-discovery",
+    "webrtc.offer": "webrtc-signal",
+    "passkey.auth.begin": "passkey-auth",
+    "passkey.auth.finish": "passkey-auth",
+}
+
+
+class RejectedError(Exception):
+    """The other side, or the relay, broke the protocol."""
+
+
+def purpose(inner_type: str) -> str:
+    return _PURPOSES.get(inner_type, "wing-control")
+
+
+def encode(fields: Envelope) -> str:
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def parse_object(text: str | bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        raise RejectedError("a message is not JSON") from None
+    if not isinstance(fields, dict):
+        raise RejectedError("a message is not a JSON object")
+    return fields
+
+
+def parse(text: str | bytes) -> Envelope:
+    fields = parse_object(text)
+    if not isinstance(fields.get("type"), str):
+        raise RejectedError("a message has no type")
+    return fields
