@@ -92,6 +92,8 @@ def main() -> None:
         run(sys.executable, "-m", "venv", venv)
     install_lock(venv, ROOT / "requirements" / needs.lock)
     link_checkout(venv)
+    if "npm" in needs.wanted:
+        run(sys.executable, ROOT / "scripts" / "build_page.py")
     if needs.actionlint:
         install_actionlint(venv)
 

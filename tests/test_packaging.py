@@ -14,9 +14,10 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # Read before any test has a scratch HOME. A guest image takes minutes to build, so it is shared.
 IMAGE_CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+VENDOR = "wt/roost/static/vendor"
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 BUNDLED_FILES = (
-    "from wt.fleet import bundle; print(sorted(bundle._digests(dict(bundle._own_files())).items()))"
+    "from wt.fleet import bundle; print(sorted(bundle._digests(dict(bundle._own_files(['wing']))).items()))"
 )
 
 
@@ -48,6 +49,9 @@ def repository(tmp_path_factory):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for arguments in (["init"], ["add", "--all"], ["commit", "--message=test"]):
         output(*git, *arguments, cwd=path, GIT_CONFIG_GLOBAL=os.devnull)
+    # As in a checkout that is set up. A clone lacks it, and must get the same bytes from npm.
+    if (ROOT / VENDOR).exists():
+        shutil.copytree(ROOT / VENDOR, path / VENDOR)
     return path
 
 
@@ -79,6 +83,8 @@ def test_an_install_has_the_command_the_collection_and_the_same_release(requirem
     assert json.loads(output(venv / "bin" / "wt", "lab", "list", "--json"))["vms"] == []
     assert os.access(site_packages / "wt/fleet/strict/ssh", os.X_OK)
     assert (site_packages / "wt/fleet/host.lock").is_file()
+    for name in ("xterm.js", "xterm.LICENSE.txt"):
+        assert (site_packages / VENDOR / name).is_file() == bool(shutil.which("npm"))
     assert output(python, "-c", BUNDLED_FILES) == output(sys.executable, "-Bc", BUNDLED_FILES, cwd=repository)
 
     collection = site_packages / "ansible_collections/wt/fleet"
