@@ -83,6 +83,15 @@ def test_a_source_swapped_for_a_link_before_the_mount_is_noticed(container, engi
     eventually(lambda: not engine.containers)
 
 
+@pytest.mark.parametrize("denied", ["/etc/host.conf", "/usr/include"])
+def test_a_daemon_that_ignores_a_mask_is_noticed(container, engine, denied):
+    with container(fs=[f"deny:{denied}"]) as box:
+        assert box.run(f"cat {denied} {denied}/*/*", shell=True, capture_output=True).stdout == b""
+    engine.before_start = lambda settings: settings["HostConfig"]["MaskedPaths"].clear()
+    with pytest.raises(wt.EnforcementError, match=f"did not mask {denied}"), container(fs=[f"deny:{denied}"]):
+        pass
+
+
 def test_a_jail_has_a_private_home(container, home, sh):
     plant(home / "notes")
     with container(fs=["deny:/", "ro:/usr", "ro:/bin", "ro:/etc"]) as box:

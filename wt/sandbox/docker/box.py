@@ -67,8 +67,9 @@ class Box:
         self._cleanup.callback(self._lifecycle.finish)
         channel = self._connect()
 
-        (image_environment, seen), _ = channel.ask("describe", [*map(os.fsencode, self._guard.targets)])
-        self._guard.confirm(seen, is_root=self._account.is_foreign)
+        targets, masks = ([*map(os.fsencode, paths)] for paths in (self._guard.targets, self._mounts.masked))
+        (image_environment, seen, exposed), _ = channel.ask("describe", targets, masks)
+        self._guard.confirm(seen, exposed, is_root=self._account.is_foreign)
         self._environment = self._merged_with(image_environment) | signing_environment
         self._furnish(channel)
         self._start_patrol(channel)

@@ -13,6 +13,7 @@ from wt.sandbox.links import lineage
 from wt.sandbox.linux import kernel
 
 _Identity = tuple[int, int] | None
+_TRY_AGAIN = "try again; if it persists, check that the daemon runs on this machine and sees its files"
 
 
 class Guard:
@@ -32,8 +33,10 @@ class Guard:
         }
         self.targets = list(self._binds)
 
-    def confirm(self, seen: Sequence[tuple[int, int, bool] | int], *, is_root: bool) -> None:
-        """`seen` is what the init found at each target.
+    def confirm(
+        self, seen: Sequence[tuple[int, int, bool] | int], exposed: Sequence[bytes], *, is_root: bool
+    ) -> None:
+        """`seen` is what the init found at each target, and `exposed` the masks that it found missing.
 
         The daemon follows links, so a running egg could swap a source for one between plan and mount.
         """
@@ -49,10 +52,10 @@ class Guard:
                 problem = "it is writable"
             else:
                 continue
-            raise EnforcementError(
-                f"Docker did not mount {target} as it was asked to: {problem}",
-                "try again; if it persists, check that the daemon runs on this machine and sees its files",
-            )
+            raise EnforcementError(f"Docker did not mount {target} as it was asked to: {problem}", _TRY_AGAIN)
+        if exposed:
+            cause = f"Docker did not mask {os.fsdecode(exposed[0])} as it was asked to"
+            raise EnforcementError(cause, _TRY_AGAIN)
 
     def breach(self) -> WtError | None:
         """A mount belongs to a file and not to its name, and Docker cannot add one to a running container."""

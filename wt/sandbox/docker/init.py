@@ -126,8 +126,9 @@ class Init:
         except ChildProcessError:
             pass
 
-    def on_describe(self, paths: list[bytes]) -> None:
-        send(self._channel, (dict(os.environb), [_describe(path) for path in paths]))
+    def on_describe(self, mounts: list[bytes], masks: list[bytes]) -> None:
+        exposed = [path for path in masks if not _is_masked(path)]
+        send(self._channel, (dict(os.environb), [_describe(path) for path in mounts], exposed))
 
     def on_link(self, path: bytes, target: bytes) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -220,6 +221,16 @@ def _describe(path: bytes) -> tuple[int, int, bool] | int | None:
         return status.st_dev, status.st_ino, not os.statvfs(path).f_flag & os.ST_RDONLY
     except OSError as error:
         return error.errno
+
+
+def _is_masked(path: bytes) -> bool:
+    """Docker covers a file with /dev/null and a directory with an empty one, if the path exists."""
+    try:
+        return os.stat(path).st_rdev == os.stat("/dev/null").st_rdev or not os.listdir(path)
+    except NotADirectoryError:
+        return not os.path.exists(path)
+    except OSError as error:
+        return error.errno in (errno.ENOENT, errno.EACCES)
 
 
 def _listen(family: int, address: bytes, port: int) -> int:
