@@ -61,6 +61,8 @@ lock:
 	$(LOCK) --universal pyproject.toml -c requirements/dev.lock -o requirements/controller.lock
 	$(LOCK) $(FOR_TARGETS) requirements/host.in -c requirements/dev.lock --no-emit-package pycparser \
 		-o wt/fleet/host.lock
+	$(LOCK) $(FOR_TARGETS) requirements/host-wing.in -c requirements/dev.lock --no-emit-package pycparser \
+		-o wt/fleet/wing.lock
 	$(LOCK) $(FOR_TARGETS) requirements/guest-tests.in -c requirements/dev.lock \
 		-o requirements/guest-tests.lock
 

@@ -16,26 +16,30 @@ _VARIABLE = "wt_runtime_policy"
 
 
 class ActionModule(ActionBase):
-    _VALID_ARGS = frozenset({"users", "policy", "user_namespaces"})
+    _VALID_ARGS = frozenset({"users", "policy", "user_namespaces", "extras"})
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         try:
             arguments = {**self._task.args, "policy": ceiling_text(self._task.args.get("policy"))}
-            return self._install(arguments, task_vars)
+            extras = import_wt("wt.fleet.bundle").known_extras(arguments.pop("extras", ()))
+            return self._install(arguments, extras, task_vars)
         except import_wt("wt").WtError as error:
             raise AnsibleActionFail(str(error)) from None
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
-    def _install(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
+    def _install(
+        self, arguments: dict[str, Any], extras: list[str], task_vars: dict[str, Any] | None
+    ) -> dict[str, Any]:
         def call(**more: str) -> dict[str, Any]:
             return self._execute_module("wt.fleet.runtime", {**arguments, **more}, task_vars=task_vars)
 
         host = call()
         if host.get("failed"):
             return host
-        bundle = import_wt("wt.fleet.bundle").build(str(host["python"]), str(host["machine"]))
+        target = str(host["python"]), str(host["machine"])
+        bundle = import_wt("wt.fleet.bundle").build(*target, [*extras, *host["extras"]])
         if host["release"] == bundle.release:
             return host
         changed = False

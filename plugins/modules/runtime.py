@@ -9,6 +9,7 @@ from ..module_utils.control import report
 from ..module_utils.host import platforms, release
 from ..module_utils.host.accounts import valid_names
 from ..module_utils.host.converge import Outcome, converge
+from ..module_utils.host.extras import EXTRAS
 from ..module_utils.host.journal import Journal
 from ..module_utils.host.runtime import Runtime
 from ..module_utils.host.system import Host, Refusal
@@ -35,6 +36,10 @@ options:
     type: str
     choices: [require, enable, ignore]
     required: true
+  extras:
+    description: The optional parts of the release. Only the action plugin reads it.
+    type: list
+    elements: str
   release:
     description: The release to make current. Without it, the module changes nothing and describes the host.
     type: str
@@ -51,7 +56,8 @@ _NO_RELEASE = "0" * release.ID_LENGTH
 
 def survey(host: Host, settings: Mapping[str, Any], outcome: Outcome) -> dict[str, Any]:
     """What the controller needs to pick a bundle, and to stop here if there is nothing to change."""
-    recorded = Journal(host).settings().get(Runtime.name, {})
+    generation = Journal(host).settings()
+    recorded = generation.get(Runtime.name, {})
     same_release = {**settings, "release": recorded.get("release", _NO_RELEASE)}
     planned = converge(host, Runtime(prune=True), same_release, check=True)
     settled = recorded == same_release and not planned.changes
@@ -60,6 +66,8 @@ def survey(host: Host, settings: Mapping[str, Any], outcome: Outcome) -> dict[st
     return {
         "python": platforms.python_version(host),
         "machine": platforms.machine(),
+        # A switch that is turned off removes nothing, so a service that runs must keep its code.
+        "extras": [extra for extra in EXTRAS if generation.get(extra, {}).get("users")],
         "installed": release.installed(host),
         "release": recorded["release"] if settled else None,
     }
@@ -90,6 +98,7 @@ def main() -> None:
         "users": {"type": "list", "elements": "str", "required": True},
         "policy": {"type": "raw", "required": True},
         "user_namespaces": {"type": "str", "choices": ["require", "enable", "ignore"], "required": True},
+        "extras": {"type": "list", "elements": "str"},
         "release": {"type": "str"},
         "bundle": {"type": "path"},
         "sha256": {"type": "str"},

@@ -15,6 +15,7 @@ import pytest
 
 from wt import WtError
 from wt.fleet import bundle, wheels
+from wt.host.extras import EXTRAS, lacking
 
 ROOT = Path(__file__).parents[2]
 
@@ -58,6 +59,7 @@ def test_the_manifest_lists_exactly_what_the_archive_holds(sources):
         "release": built.release,
         "python": "3.13",
         "machine": "aarch64",
+        "extras": [],
         "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     }
     assert set(files) == {
@@ -79,6 +81,22 @@ def test_only_content_decides_the_bytes(sources):
 
     (sources / "wt/__init__.py").write_text("# changed\n")
     assert bundle.build("3.13", "x86_64").release != first.release
+
+
+def test_an_extra_brings_its_code_and_its_assets(sources):
+    (sources / "wt/roost/static").mkdir(parents=True)
+    (sources / "wt/roost/static/xterm.js").write_text("// built\n")
+    (sources / "wing.lock").write_text((sources / "lock").read_text())
+    for extras in ([], ["wing", " wing"]):
+        with tarfile.open(bundle.build("3.13", "x86_64", extras).path) as archive:
+            assert ("lib/wt/roost/static/xterm.js" in archive.getnames()) == bool(extras)
+    with pytest.raises(WtError, match="no extra 'wings'"):
+        bundle.build("3.13", "x86_64", ["wings"])
+
+
+def test_the_locks_agree_on_every_package_that_they_share():
+    names = [line.partition("==")[0] for line in wheels.locked(EXTRAS).splitlines()]
+    assert len(names) == len(set(names))
 
 
 def test_a_wheel_that_is_not_the_locked_one_is_refused_in_the_cache_and_at_the_index(sources):
@@ -106,8 +124,9 @@ def absolute_imports(path):
             yield node.module
 
 
-def test_the_real_bundle_is_all_that_a_host_needs(tmp_path):
-    built = bundle.build("{}.{}".format(*sys.version_info), platform.machine())
+@pytest.mark.parametrize("extras", [[], ["wing"]], ids=["plain", "wing"])
+def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, extras):
+    built = bundle.build("{}.{}".format(*sys.version_info), platform.machine(), extras)
     subprocess.run(["tar", "-xf", built.path, "-C", tmp_path], check=True)
     wanted = {name for path in (tmp_path / "lib/wt").rglob("*.py") for name in absolute_imports(path)}
     libraries = {
@@ -117,13 +136,21 @@ def test_the_real_bundle_is_all_that_a_host_needs(tmp_path):
     assert not [name for name in wanted if name.startswith(("wt.fleet", "wt.lab"))]
     imports = ", ".join([*libraries, "wt.cli"])
     script = f"import sys; sys.path.append(sys.argv[1]); import {imports}; wt.cli.main(['lab'])"
+    script += (
+        "; import wt.terminal.ghostty"
+        if extras
+        else "; wt.cli.main(['attach']); wt.cli.main(['egg', 'list'])"
+    )
     command = [sys.executable, "-ISB", "-Werror", "-c", script, tmp_path / "lib"]
     run = subprocess.run(command, capture_output=True, text=True)
-    assert run.stderr == "wt: a host's release does not have this command\nfix: run it on the controller\n"
+    expected = "wt: a host's release does not have this command\nfix: run it on the controller\n"
+    assert run.stderr == expected + ("" if extras else f"wt: {WtError(*lacking('wing'))}\n" * 2)
 
 
 @pytest.mark.parametrize(
-    "lock", [wheels.LOCK, *sorted(ROOT.glob("requirements/*.lock"))], ids=lambda path: path.name
+    "lock",
+    sorted([*ROOT.glob("wt/fleet/*.lock"), *ROOT.glob("requirements/*.lock")]),
+    ids=lambda path: path.name,
 )
 def test_locks_hold_names_versions_and_hashes_only(lock):
     lines = [line for line in lock.read_text().replace("\\\n", "").splitlines() if not line.startswith("#")]

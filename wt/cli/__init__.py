@@ -59,9 +59,14 @@ def _run(module: str, argv: list[str], failure_status: int) -> int:
         tell(str(error))
         return failure_status
     except ModuleNotFoundError as error:
-        if error.name != f"wt.cli.{module}":
+        from wt.host import extras
+
+        if extra := extras.providing(error.name or ""):
+            tell(str(WtError(*extras.lacking(extra))))
+        elif error.name == f"wt.cli.{module}":
+            tell("a host's release does not have this command\nfix: run it on the controller")
+        else:
             raise
-        tell("a host's release does not have this command\nfix: run it on the controller")
         return failure_status
     except BrokenPipeError:
         # Python would complain again when it flushes stdout at exit.

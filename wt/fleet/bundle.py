@@ -13,7 +13,7 @@ import re
 import tarfile
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -21,6 +21,7 @@ from wt._cache import cache_dir, exclusive
 from wt._errors import WtError
 from wt._paths import PACKAGE_DIR, collection_dir
 from wt.fleet import wheels
+from wt.host.extras import EXTRAS, providing
 
 FORMAT = 1
 MACHINES = ("x86_64", "aarch64")
@@ -28,8 +29,11 @@ OLDEST_PYTHON = (3, 11)
 
 _CONTROLLER_ONLY = re.compile(r"lib/wt/((fleet|lab)/|cli/(fleet|lab)\.py$)")
 # Stubs, C sources and installers' records are never read on a host. Of cffi, cryptography loads
-# only the compiled _cffi_backend.
-_UNUSED_AT_RUN_TIME = re.compile(r"^cffi/|\.(pyi|pyx|c|h)$|/py\.typed$|\.dist-info/(RECORD|WHEEL|sboms/)")
+# only the compiled _cffi_backend. Of pyghostty, wt loads only the shared library.
+_UNUSED_AT_RUN_TIME = re.compile(
+    r"^cffi/|^pyghostty/(_cdef|_ffi|core)\.py$|^jsonschema/(benchmarks|tests)/|^referencing/tests/"
+    r"|\.(pyi|pyx|pxd|pxi|c|h)$|/py\.typed$|\.dist-info/(RECORD|WHEEL|sboms/)"
+)
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600
 # Some tools take a time of zero for "unknown".
 _MTIME = 1_000_000_000
@@ -42,21 +46,21 @@ class Bundle:
     sha256: str
 
 
-def build(python: str, machine: str) -> Bundle:
+def build(python: str, machine: str, extras: Iterable[str] = ()) -> Bundle:
     """The bundle for a target such as ("3.13", "x86_64"), from the cache if nothing has changed."""
     _require_supported(python, machine)
-    own = dict(_own_files())
-    recipe = _content_id(
-        [python, machine, _digests(own), _sha256(wheels.LOCK.read_bytes() + Path(__file__).read_bytes())]
-    )
+    extras = known_extras(extras)
+    own = dict(_own_files(extras))
+    target = {"python": python, "machine": machine, "extras": extras}
+    recipe = _content_id([target, _digests(own), wheels.locked(extras), _sha256(Path(__file__).read_bytes())])
     directory = cache_dir("bundles")
     with exclusive(directory):
         cached = _find(directory, recipe)
         if cached:
             return cached
         _prune(directory)
-        files = {**dict(_wheel_files(wheels.fetch(python, machine))), **own}
-        manifest = {"format": FORMAT, "python": python, "machine": machine, "files": _digests(files)}
+        files = {**dict(_wheel_files(wheels.fetch(python, machine, extras))), **own}
+        manifest = {"format": FORMAT, **target, "files": _digests(files)}
         release = _content_id(manifest)
         files["manifest.json"] = json.dumps({**manifest, "release": release}, sort_keys=True).encode()
         archive = _pack(files)
@@ -64,6 +68,14 @@ def build(python: str, machine: str) -> Bundle:
         path = directory / f"{recipe}-{release}-{digest}.tar.gz"
         path.write_bytes(archive)
     return Bundle(path, release, digest)
+
+
+def known_extras(names: Iterable[str]) -> list[str]:
+    """Sorted and unique."""
+    extras = sorted({str(name).strip() for name in names})
+    if unknown := [name for name in extras if name not in EXTRAS]:
+        raise WtError(f"a release has no extra {unknown[0]!r}", f"choose from: {', '.join(EXTRAS)}")
+    return extras
 
 
 def _require_supported(python: str, machine: str) -> None:
@@ -74,13 +86,18 @@ def _require_supported(python: str, machine: str) -> None:
         raise WtError(f"there is no release for a {machine!r} machine", "use an x86_64 or aarch64 host")
 
 
-def _own_files() -> Iterator[tuple[str, bytes]]:
+def _own_files(extras: Collection[str]) -> Iterator[tuple[str, bytes]]:
     for prefix, root in (("lib/wt", Path(PACKAGE_DIR)), ("lib/images", Path(collection_dir(), "images"))):
         for path in root.rglob("*"):
             relative = path.relative_to(root)
             name = f"{prefix}/{relative}"
-            if path.is_file() and not _is_litter(relative) and not _CONTROLLER_ONLY.match(name):
+            if path.is_file() and not _is_litter(relative) and _is_wanted(name, extras):
                 yield name, path.read_bytes()
+
+
+def _is_wanted(name: str, extras: Collection[str]) -> bool:
+    extra = providing(name.removeprefix("lib/").removesuffix(".py").replace("/", "."))
+    return not _CONTROLLER_ONLY.match(name) and (extra is None or extra in extras)
 
 
 def _is_litter(path: Path) -> bool:

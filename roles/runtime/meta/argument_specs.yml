@@ -7,6 +7,11 @@ argument_specs:
         description: The accounts that may execute the launcher. Missing ones are made. Defaults to `wt_users`.
         type: list
         elements: str
+      wt_runtime_extras:
+        description: The optional parts of the release. Defaults to `wing` where `wt_wing` is on.
+        type: list
+        elements: str
+        choices: [wing]
       wt_runtime_policy:
         description: The ceiling for `/etc/wt/policy.yaml`, as a mapping or as text. Empty means none.
         type: raw

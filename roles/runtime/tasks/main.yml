@@ -3,5 +3,6 @@
   become: true
   wt.fleet.runtime:
     users: "{{ wt_runtime_users }}"
+    extras: "{{ wt_runtime_extras }}"
     policy: "{{ wt_runtime_policy }}"
     user_namespaces: "{{ wt_runtime_user_namespaces }}"

@@ -1,0 +1,28 @@
+"""The optional parts of a release. Unpacking and compiling take time, so a host gets only those it uses."""
+
+from __future__ import annotations
+
+#: An extra's name -> the modules of wt that come with it. Its libraries are in wt/fleet/NAME.lock.
+EXTRAS = {
+    "wing": (
+        *("wt.access", "wt.mcp", "wt.roost", "wt.terminal", "wt.tunnel", "wt.wing"),
+        *("wt.cli.approve", "wt.cli.attach", "wt.cli.egg_agent", "wt.cli.egg_list", "wt.cli.egg_stop"),
+        *("wt.cli.mcp", "wt.cli.session", "wt.cli.terminal", "wt.cli.wing"),
+    ),
+}
+
+
+def providing(module: str) -> str | None:
+    """The extra that a module comes with, if any."""
+    for extra, modules in EXTRAS.items():
+        if any(f"{module}.".startswith(f"{name}.") for name in modules):
+            return extra
+    return None
+
+
+def lacking(extra: str) -> tuple[str, str]:
+    """The cause and the fix, for a host whose release was built without it."""
+    return (
+        f"this host's release was built without the {extra} extra",
+        f"provision it with `wt_{extra}: true`, or give the runtime role `wt_runtime_extras: [{extra}]`",
+    )
