@@ -1,0 +1,157 @@
+"""How a wing or a command reaches the local portal, and how each shows the other that it has the secret.
+
+While the portal is down, any account can listen on its port. So the secret never travels, and nothing
+that the listener says is believed until it has given its own proof.
+
+    GET /api/challenge    {"challenge": C}
+    the request           Authorization: WT-Proof C N MAC("client", C, N, "METHOD PATH")
+    its answer            WT-Proof: MAC("portal", C, N, body), or that as a WebSocket's first message
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import json
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from wt._errors import WtError
+from wt.policy import files
+
+SECRET = "portal-secret"
+WING_SECRET = "portal-wing-secret"
+RECORD = "portal.json"
+DEFAULT_ADDRESS = "http://127.0.0.1:8080"
+PROOF = "WT-Proof"
+_SECONDS = 20
+_LARGEST_ANSWER = 1 << 20
+
+
+@dataclass(frozen=True, repr=False)
+class Exchange:
+    secret: bytes
+    challenge: str
+    nonce: str
+
+    def client_proof(self, method: str, target: str) -> str:
+        return self._mac("client", f"{method} {target}".encode(errors="replace"))
+
+    def portal_proof(self, body: bytes = b"") -> str:
+        return self._mac("portal", body)
+
+    def _mac(self, speaker: str, subject: bytes) -> str:
+        head = f"wt-portal-1 {speaker} {self.challenge} {self.nonce} ".encode()
+        return hmac.digest(self.secret, head + subject, "sha256").hex()
+
+
+def address(state_dir: str) -> str:
+    """Where this state directory's portal listens. Without one, where an SSH tunnel would arrive."""
+    try:
+        with open(os.path.join(state_dir, RECORD), "rb") as record:
+            return str(json.load(record)["url"])
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return DEFAULT_ADDRESS
+
+
+def secret(state_dir: str) -> bytes:
+    """It can do all that the person can."""
+    return _read(os.path.join(state_dir, SECRET))
+
+
+def wing_secret(state_dir: str) -> bytes:
+    """It can only register a wing and read the passkeys' public keys, so another machine may have it."""
+    narrow, wide = (os.path.join(state_dir, name) for name in (WING_SECRET, SECRET))
+    return _read(wide if files.exists(wide) and not files.exists(narrow) else narrow)
+
+
+async def connect(
+    session: aiohttp.ClientSession, url: str, target: str, key: bytes, **options: Any
+) -> aiohttp.ClientWebSocketResponse:
+    """A WebSocket whose other end has proved itself. `options` are those of `ws_connect`."""
+    async with asyncio.timeout(_SECONDS):
+        exchange, headers = await _introduce(session, url, "GET", target, key)
+        try:
+            socket = await session.ws_connect(url + target, headers=headers, **options)
+        except aiohttp.WSServerHandshakeError as error:
+            raise _refusal(url, error.status) from None
+        try:
+            _require_proof(url, (await socket.receive()).data, exchange.portal_proof())
+        except BaseException:
+            await socket.close()
+            raise
+        return socket
+
+
+def ask(url: str, method: str, target: str, key: bytes) -> dict[str, Any]:
+    """One request, for a command."""
+
+    async def request() -> dict[str, Any]:
+        async with asyncio.timeout(_SECONDS), aiohttp.ClientSession() as session:
+            exchange, headers = await _introduce(session, url, method, target, key)
+            async with session.request(
+                method, url + target, headers=headers, allow_redirects=False
+            ) as answer:
+                if answer.status != 200:
+                    raise _refusal(url, answer.status)
+                body = await _body(answer)
+                _require_proof(url, answer.headers.get(PROOF), exchange.portal_proof(body))
+                return dict(json.loads(body))
+
+    try:
+        return asyncio.run(request())
+    except (aiohttp.ClientError, OSError):
+        raise WtError(f"no portal answers at {url}", "run `wt serve --local`, or open its tunnel") from None
+
+
+async def _introduce(
+    session: aiohttp.ClientSession, url: str, method: str, target: str, key: bytes
+) -> tuple[Exchange, dict[str, str]]:
+    async with session.get(f"{url}/api/challenge", allow_redirects=False) as answer:
+        found = re.fullmatch(rb'\{"challenge": "([0-9a-f.]{1,200})"\}', await _body(answer))
+    if not found:
+        raise _impostor(url)
+    exchange = Exchange(key, found[1].decode(), secrets.token_hex(16))
+    proof = exchange.client_proof(method, target)
+    return exchange, {"Authorization": f"{PROOF} {exchange.challenge} {exchange.nonce} {proof}"}
+
+
+async def _body(answer: aiohttp.ClientResponse) -> bytes:
+    body = b""
+    while len(body) < _LARGEST_ANSWER and (more := await answer.content.read(_LARGEST_ANSWER)):
+        body += more
+    return body
+
+
+def _require_proof(url: str, given: object, right: str) -> None:
+    if not (isinstance(given, str) and given.isascii() and hmac.compare_digest(given, right)):
+        raise _impostor(url)
+
+
+def _impostor(url: str) -> WtError:
+    return WtError(f"what listens at {url} is not your portal", "find out whose it is with `ss -ltpe`")
+
+
+def _refusal(url: str, status: int) -> WtError:
+    if status == 401:
+        fix = f"copy {WING_SECRET} from the portal's state directory, or restart the portal if it changed"
+        return WtError(f"the portal at {url} has another secret", fix)
+    reasons = {403: "this secret may not do that", 404: "no such wing is connected", 429: "it is full"}
+    return WtError(f"the portal at {url} refused: {reasons.get(status, f'status {status}')}")
+
+
+def _read(path: str) -> bytes:
+    if not files.exists(path):
+        fix = f"run `wt serve --local` first, or copy {WING_SECRET} from the portal's machine"
+        raise WtError(f"there is no {path}", fix)
+    text, status = files.read(path).strip(), os.stat(path)
+    if status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o077:
+        raise WtError(f"{path} is open to other users", f"make it yours, and run chmod 600 {path}")
+    if not re.fullmatch(rb"[0-9a-f]{64}", text):
+        raise WtError(f"{path} does not hold 64 hex digits", "remove it, and `wt serve` makes a new one")
+    return bytes.fromhex(text.decode())
