@@ -3,6 +3,11 @@
   hosts: all
   # Each module looks at what it needs. Gathering everything would cost more than all of them together.
   gather_facts: false
+  pre_tasks:
+    - name: Every variable is spelt right
+      wt.fleet.known_variables:
+      run_once: true # noqa: run-once[task]
+      tags: always
   roles:
     - wt.fleet.runtime
     - wt.fleet.apparmor

@@ -2,5 +2,10 @@
 - name: Prove that the sandbox holds on each host
   hosts: all
   gather_facts: false
+  pre_tasks:
+    - name: Every variable is spelt right
+      wt.fleet.known_variables:
+      run_once: true # noqa: run-once[task]
+      tags: always
   roles:
     - wt.fleet.verify

@@ -1,0 +1,36 @@
+"""wt fleet provision"""
+
+from __future__ import annotations
+
+import json
+
+from wt.cli.fleet_options import fleet_parser
+
+
+def main(argv: list[str]) -> int:
+    parser = fleet_parser(
+        "provision",
+        "Make hosts ready to run eggs.",
+        "Exits 0 if every host is provisioned, 1 if one failed, 2 if it could not find out.",
+        changes=True,
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    options = parser.parse_args(argv)
+
+    # Importing Ansible takes too long for --help.
+    from wt.fleet.outcome import Outcome
+    from wt.fleet.playbook import Event, Playbook
+    from wt.fleet.progress import Display, summary
+
+    playbook = Playbook("provision", options.ansible)
+    outcome = Outcome(check="--check" in options.ansible)
+    with Display(outcome.check) as display:
+
+        def follow(event: Event) -> None:
+            for step in outcome.add(event):
+                display.show(step)
+
+        ansible_status = playbook.run(follow)
+    status = outcome.exit_status(ansible_status)
+    print(json.dumps(outcome.as_json(), indent=2) if options.json else summary(outcome))
+    return status
