@@ -86,7 +86,14 @@ def decide(rules: Rules, caller: Caller, need: Need) -> Client:
         raise RefusedError("the session is another principal's")
     if need.unsandboxed and not caller.unsandboxed:
         raise RefusedError("that session has no sandbox, and this client was not started with --unsandboxed")
-    directory = need.directory or (need.session.get("cwd", "/") if need.session is not None else "")
+    directory = need.directory
+    if need.session is not None:
+        directory = need.session.get("cwd", "/")
+        # It was judged as it started. What it has written there since must not put it out of reach.
+        if need.session.get("client") != OPERATORS_NAME and workspaces.root(
+            directory, rules.paths, rules.home
+        ):
+            directory = ""
     if directory and (objection := workspaces.objection(directory, rules.paths, rules.home, caller.cwd)):
         fix = "give a project's directory as cwd, or ask the operator to name this one in `paths`"
         raise RefusedError(f"a client may not work in {directory}: {objection}", fix)

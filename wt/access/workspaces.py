@@ -2,37 +2,72 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
+from itertools import islice, takewhile
 
 from wt._errors import EnforcementError
 from wt._paths import PACKAGE_DIR, is_within
 from wt.policy.guards import is_guarded_by_name, overlaps
-from wt.policy.layers import lineage
+from wt.policy.layers import CACHES, lineage
+from wt.policy.profiles import all_directories
 from wt.sandbox import git
+from wt.sandbox.links import resolve
 
 _SYSTEM = (
     *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/snap"),
     *("/sys", "/usr", "/var"),
 )
 _SHARED_TEMPORARY = ("/tmp", "/var/tmp")
+_MOST_SEARCHED = 1000
 
 
 def objection(directory: str, paths: Sequence[str], home: str, started_in: str = "") -> str:
     """Why not, or "". `directory` has no links in it. `started_in` is where a person started the client."""
-    roots = [root for root in map(os.path.realpath, _unplanted(paths)) if is_within(directory, root)]
-    if paths and not roots:
+    highest = root(directory, paths, home)
+    if not highest:
         return "it is outside the wing's `paths`"
-    root = max(roots, key=len, default="/")
-    if is_guarded_by_name(directory, root, home) or _opens_an_outer_repository(directory, root):
+    if is_guarded_by_name(directory, highest, home) or _opens_an_outer_repository(directory, highest):
         return "what is written in a repository's own files, or a dot-directory of HOME, runs on the host"
-    if roots:
+    if paths:
         return ""
     # A project's own virtualenv may be on PATH, or be the one that wt runs from.
-    if directory != started_in and _holds_programs(directory, home):
-        return _too_wide(directory, home) or "it holds programs that run on the host"
-    return _too_wide(directory, home)
+    if (too_wide := _too_wide(directory, home)) or directory == started_in:
+        return too_wide
+    if _holds_programs(directory, home):
+        return "it holds programs that run on the host"
+    if not os.path.lexists(f"{directory}/.git") and (inner := _repository_beneath(directory)):
+        return f"the hooks of the repository {inner} would be writable from there"
+    return ""
+
+
+def root(directory: str, paths: Sequence[str], home: str) -> str:
+    """The deepest of `paths` that holds it: "" if none does, and "/" if there are none."""
+    roots = [each for each in _unplanted(paths, home) if is_within(directory, each)]
+    return max(roots, key=len, default="" if paths else "/")
+
+
+def top(directory: str, paths: Sequence[str], home: str, started_in: str = "") -> str:
+    """The nearest directory at or above it that a person chose, or else the highest that a client could."""
+    highest = root(directory, paths, home)
+    above = (each for each in lineage(directory) if is_within(each, highest))
+    allowed = list(takewhile(lambda each: paths or not _too_wide(each, home), above)) or [directory]
+    return started_in if started_in in allowed else allowed[-1]
+
+
+def _repository_beneath(directory: str) -> str:
+    """Breadth first and bounded, since a workspace can hold millions of files."""
+    found = [directory]
+    for each in islice(found, _MOST_SEARCHED):
+        if os.path.lexists(f"{each}/.git"):
+            return each
+        with contextlib.suppress(OSError), os.scandir(each) as entries:
+            found += [
+                entry.path for entry in islice(entries, _MOST_SEARCHED) if entry.is_dir(follow_symlinks=False)
+            ]
+    return ""
 
 
 def _opens_an_outer_repository(directory: str, root: str) -> bool:
@@ -50,23 +85,22 @@ def _opens_an_outer_repository(directory: str, root: str) -> bool:
     return overlaps(directory, {path for path in guarded if not is_within(path, f"{directory}/.git")})
 
 
-def _unplanted(paths: Sequence[str]) -> list[str]:
-    """An egg in one root could turn a root beneath it into a link to anywhere."""
+def _unplanted(paths: Sequence[str], home: str) -> list[str]:
+    """Their real paths. An egg could turn one that lies in a cache or in another into a link."""
+    # Each is resolved once, so that what is judged is what is used.
+    resolved = {path: resolve(path) for path in paths}
+    if not any(each.links for each in resolved.values()):
+        return [each.path for each in resolved.values()]
+    shared = [*(home + cache[1:] for cache in CACHES), *all_directories(home)]
 
-    def passes_through(path: str, other: str) -> bool:
-        root = os.path.realpath(other)
-        while path != "/":
-            path = os.path.dirname(path)
-            if is_within(os.path.realpath(path), root):
-                return True
-        return False
+    def is_planted(path: str) -> bool:
+        others = [each.path for other, each in resolved.items() if other != path]
+        writable = [*others, *map(os.path.realpath, shared)]
+        return any(
+            is_within(os.path.dirname(link), each) for link in resolved[path].links for each in writable
+        )
 
-    return [
-        path
-        for path in paths
-        if os.path.realpath(path) == path
-        or not any(passes_through(path, other) for other in paths if other != path)
-    ]
+    return [each.path for path, each in resolved.items() if not is_planted(path)]
 
 
 def _holds_programs(directory: str, home: str) -> bool:

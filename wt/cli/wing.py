@@ -53,16 +53,19 @@ def _start(options: argparse.Namespace) -> None:
         raise WtError(f"--{flag} is for a relay, which this wing does not use", "use --local-only alone")
     if not options.local_only:
         raise WtError("a wing runs only without a relay", "run `wt wing start --local-only`")
+    if options.paths is not None and not _value("paths", options.paths):
+        raise WtError("--paths names no directory", "name one, or leave the flag out")
     flags = {
         key: _value(key, value) if isinstance(value, str) else value
         for key in ("paths", "labels", "egg_config", "audit", "debug")
         if (value := vars(options)[key])
     }
-    if flags:
-        from wt.wing import config
+    from wt.wing import config
 
-        config.with_settings(b"", "the command line", flags)
+    config.with_settings(b"", "the command line", flags)
     if not options.foreground:
+        for warning in config.load(state_dir()).warnings:
+            tell(f"warning: {warning}")
         print(f"the wing is running, as pid {process.start(state_dir(), flags)}")
         return
     import logging

@@ -77,6 +77,9 @@ def parse(text: str | bytes, filename: str) -> Config:
             name = key.text()
             if name in UNSUPPORTED and node.value not in (None, "", "false", {}):
                 raise Invalid(key, f"is not supported: {UNSUPPORTED[name]}", "remove it")
+            if name == "paths" and node.value in (None, ""):
+                # As when its last entry is commented out, which must not open every directory.
+                raise Invalid(key, "has no value", "name a directory, or write [] to set no limit")
             if name in READERS and node.value not in (None, ""):
                 found[name] = READERS[name](node)
             elif name not in (*READERS, *_TOLERATED, *UNSUPPORTED):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 import os
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 from wt import __version__
 from wt import policy as policies
@@ -33,7 +32,7 @@ _HANDLERS: dict[str, Callable[[Call], Action]] = {
     for name, handler in vars(module).items()
     if name in _ALL_TOOLS
 }
-# One at a time, so that what was counted or found free is still so when it is used.
+# One at a time for each principal, so that what was counted or found free is still so when it is used.
 _EXCLUSIVE = ("terminal_start", "agent_start", "agent_run", "agent_steer", "terminal_rename", "session_start")
 
 
@@ -57,7 +56,7 @@ class Wing:
         self._reload_error = ""
         self._spawns = SpawnWindow()
         self._approvals = Approvals()
-        self._one_at_a_time = asyncio.Lock()
+        self._turns: WeakValueDictionary[tuple[str, bool], asyncio.Lock] = WeakValueDictionary()
         self._announce()
 
     def reload(self) -> None:
@@ -87,16 +86,24 @@ class Wing:
         """Writes exactly one audit record, before anything is done."""
         principal = decision.principal(self.settings.rules, caller)
         # A name that is no tool's is the caller's own text, which the log does not take.
-        name = tool if re.fullmatch(r"[a-z_]{1,40}", tool) else "(invalid)"
+        name = tool if tool in _ALL_TOOLS else "(invalid)"
         entry = audit.Entry(principal, caller.actor, name, audit.digest(arguments), caller.isolation)
         try:
             approved = await self._confirm(caller, tool, arguments, entry)
+            turn = self._turn(caller, tool)
+            await turn.acquire()
         except BaseException:
-            await asyncio.shield(self._record(entry, allowed=False))
+            await asyncio.shield(self.record_refusal(caller, entry))
             raise
-        # Shielded: a caller that leaves now must neither lose its record nor free the lock early.
-        outcome = await asyncio.shield(self._admit(caller, tool, arguments, entry, approved))
+        # Shielded: a caller that leaves now must neither lose its record nor free the turn early.
+        admission = asyncio.create_task(self._admit(caller, tool, arguments, entry, approved))
+        admission.add_done_callback(lambda _: turn.release())
+        outcome = await asyncio.shield(admission)
         return await outcome.perform() if isinstance(outcome, Action) else outcome
+
+    async def record_refusal(self, caller: Caller, entry: audit.Entry) -> None:
+        async with self._turn(caller):
+            await self._record(entry, allowed=False)
 
     async def _confirm(
         self, caller: Caller, tool: str, arguments: object, entry: audit.Entry
@@ -105,7 +112,7 @@ class Wing:
         call = self._check(caller, tool, arguments, entry)
         if call.grant not in call.require(Need()).confirm:
             return None
-        async with self._turn(tool):
+        async with self._turn(caller, tool):
             details = (await self._prepare(call, tool)).details
         _log.info("%s from %s waits for `wt approve`", tool, caller.actor)
         entry.approval = "unanswered"
@@ -121,18 +128,17 @@ class Wing:
     async def _admit(
         self, caller: Caller, tool: str, arguments: object, entry: audit.Entry, approved: Result | None
     ) -> Action | Result:
-        async with self._turn(tool):
-            try:
-                call = self._check(caller, tool, arguments, entry)
-                action = await self._prepare(call, tool)
-                needs_approval = approved is not None or call.grant in call.require(Need()).confirm
-                if needs_approval and action.details != approved:
-                    raise RefusedError("what this call would do has changed while it waited", "call again")
-            except Exception:
-                await self._record(entry, allowed=False)
-                raise
-            await self._record(entry, allowed=True)
-            return await action.perform() if tool in _EXCLUSIVE else action
+        try:
+            call = self._check(caller, tool, arguments, entry)
+            action = await self._prepare(call, tool)
+            needs_approval = approved is not None or call.grant in call.require(Need()).confirm
+            if needs_approval and action.details != approved:
+                raise RefusedError("what this call would do has changed while it waited", "call again")
+        except BaseException:
+            await self._record(entry, allowed=False)
+            raise
+        await self._record(entry, allowed=True)
+        return await action.perform() if tool in _EXCLUSIVE else action
 
     def _check(self, caller: Caller, tool: str, arguments: object, entry: audit.Entry) -> Call:
         settings, known = self.settings, _ALL_TOOLS.get(tool)
@@ -151,8 +157,11 @@ class Wing:
         except ValueError as error:
             raise WtError("an argument holds a NUL, or text that is not Unicode") from error
 
-    def _turn(self, tool: str) -> contextlib.AbstractAsyncContextManager[None]:
-        return self._one_at_a_time if tool in _EXCLUSIVE else contextlib.nullcontext()
+    def _turn(self, caller: Caller, tool: str = "") -> asyncio.Lock:
+        """A caller's calls queue behind its own, and so take at most two of the threads that all share."""
+        counted = tool in _EXCLUSIVE and not caller.operator
+        who = decision.principal(self.settings.rules, caller) if counted else caller.actor
+        return self._turns.setdefault((who, tool in _EXCLUSIVE), asyncio.Lock())
 
     async def _record(self, entry: audit.Entry, *, allowed: bool) -> None:
         _log.debug("%s from %s: %s", entry.tool, entry.actor, "allowed" if allowed else "refused")
