@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shlex
 import sys
 
@@ -10,6 +9,8 @@ from wt._errors import WtError
 from wt._paths import state_dir
 from wt._text import printable
 from wt.terminal import attach, store
+
+_SSH_FAILED = 255
 
 
 def main(argv: list[str]) -> int:
@@ -28,24 +29,37 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     if options.json and (options.session or options.select):
         parser.error("--json only lists")
-    if options.remote:
-        os.execvp("ssh", _ssh_command(options))
+    if options.remote is not None:
+        return _run_remotely(options)
 
     terminals = store.terminals(state_dir())
     running = [terminal for terminal in terminals if terminal.state == "running"]
-    if options.session:
+    if options.session is not None:
         terminal = store.find(terminals, options.session)
     elif options.select:
         terminal = _choose(running)
-    else:
-        listing = [{"id": terminal.id, **terminal.meta} for terminal in running]
-        print(
-            json.dumps(listing) if options.json else "\n".join(map(_line, running)) or "no session is running"
-        )
+    elif options.json:
+        from wt.wing import sessions
+
+        print(json.dumps([sessions.describe(terminal) for terminal in running]))
         return 0
-    if options.read_only and terminal.meta.get("spectate") == "no":
-        raise WtError(f"session {terminal.id} started under `spectate: false`", "attach without --read-only")
+    else:
+        print("\n".join(map(_line, running)) or "no session is running")
+        return 0
     return attach.attach(terminal, read_only=options.read_only, takeover=options.takeover)
+
+
+def _run_remotely(options: argparse.Namespace) -> int:
+    import subprocess
+
+    command = _ssh_command(options)
+    try:
+        status = subprocess.call(command)
+    except FileNotFoundError:
+        raise WtError("--remote needs ssh", "install OpenSSH's client") from None
+    if "-t" in command and (status == _SSH_FAILED or status < 0):
+        attach.reset_terminal()  # the line dropped, so the other end could not
+    return status if status >= 0 else 128 - status
 
 
 def _ssh_command(options: argparse.Namespace) -> list[str]:
@@ -54,9 +68,11 @@ def _ssh_command(options: argparse.Namespace) -> list[str]:
         for name in ("select", "json", "read_only", "takeover")
         if vars(options)[name]
     ]
-    remote = ["wt", "attach", *flags, *(["--", options.session] if options.session else [])]
+    remote = ["wt", "attach", *flags, *(["--", options.session] if options.session is not None else [])]
     wants_terminal = (options.session or options.select) and sys.stdin.isatty()
-    return ["ssh", "-t" if wants_terminal else "-T", "--", options.remote, shlex.join(remote)]
+    # A command's shell reads no profile, and so misses where pipx and uv install.
+    line = f'env PATH="$PATH":"$HOME"/.local/bin {shlex.join(remote)}'
+    return ["ssh", "-t" if wants_terminal else "-T", "--", options.remote, line]
 
 
 def _line(terminal: store.Terminal) -> str:

@@ -1,4 +1,8 @@
-"""Connects the terminal that a person sits at to a holder. The wing is not in this path."""
+"""Connects the terminal that a person sits at to a holder. The wing is not in this path.
+
+Where it can, it lends the terminal to the holder, so that a key passes through one process and not two.
+Otherwise, as with a pipe or after `su`, it relays.
+"""
 
 from __future__ import annotations
 
@@ -14,58 +18,85 @@ from typing import Any
 
 from wt._errors import WtError
 from wt._text import tell
-from wt.terminal import protocol, store
+from wt.terminal import escapes, protocol, store
 from wt.terminal.keys import DetachKeys
 
-# Undoes what a program may have left on. The cursor is saved around the steps that would move it.
-_RESET = (
-    b"\x18\x1b[<99u\x1b[>4m\x1b7\x1b[?1049l\x1b7\x1b[?6l\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b>\x1b[4l\x1b[<99u"
-    b"\x1b[?1;1000;1002;1003;1004;1006;2004;2026l\x1b[?7;25h\r\n"
-)
+_DETACHING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGTSTP)
 
 
 def attach(terminal: store.Terminal, *, read_only: bool = False, takeover: bool = False) -> int:
     """Returns the command's exit status if it ends, or has ended; 0 after a detach."""
+    if read_only:
+        terminal.check_may_be_watched()
     try:
         connection, token = terminal.connect()
     except (ConnectionError, FileNotFoundError):
-        return _show_ended(terminal)
-    with connection:
-        connection.setblocking(True)
-        mode = "watch" if read_only else "control"
-        hello = protocol.message(
-            version=protocol.VERSION, token=token, mode=mode, takeover=takeover, **_size()
-        )
-        viewer = _Viewer(connection, read_only, hello)
-        with _raw_keyboard(), _signals() as signals:
+        return _show_ended(terminal, {})
+    except BlockingIOError as error:
+        raise terminal.silence() from error
+    try:
+        with connection, _raw_keyboard(), _signals() as signals:
+            viewer = _Viewer(connection, read_only)
             try:
+                viewer.greet(token=token, takeover=takeover)
                 ending = viewer.run(signals)
             finally:
-                if viewer.painted and os.isatty(1):
-                    with contextlib.suppress(OSError):
-                        _show(_RESET)
+                viewer.leave()
+    except TimeoutError as error:
+        raise terminal.silence() from error
     if "error" in ending:
         raise WtError(f"session {terminal.id}: {ending['error']}", ending.get("fix", ""))
-    if ending["end"] == "closed" or (ending["end"] == "exited" and not viewer.painted):
-        return _show_ended(terminal, ending.get("status"))
+    if ending["end"] == "closed" or "text" in ending:
+        return _show_ended(terminal, ending)
     if ending["end"] != "exited":
         tell(f"{ending['end']}; return with `wt attach {terminal.id}`")
     return int(ending.get("status", 0))
 
 
+def reset_terminal() -> None:
+    if os.isatty(1):
+        with contextlib.suppress(OSError):
+            _show(escapes.RESET + b"\r\n")
+
+
 class _Viewer:
-    def __init__(self, connection: socket.socket, read_only: bool, hello: bytes) -> None:
+    def __init__(self, connection: socket.socket, read_only: bool) -> None:
+        connection.setblocking(True)
         self._connection = connection
         self._read_only = read_only
         self._frames = protocol.Frames(protocol.LARGEST_ANSWER)
         self._keys = DetachKeys()
-        self._unsent = bytearray(hello)
-        self.painted = False
+        self._unsent = bytearray()
+        self._lent = self._admitted = False
+
+    def greet(self, **fields: object) -> None:
+        mode = "watch" if self._read_only else "control"
+        hello = protocol.message(version=protocol.VERSION, mode=mode, **fields, **_size())
+        lent = _terminal_to_lend()
+        self._lent = bool(lent)
+        try:
+            with contextlib.suppress(ConnectionError):
+                socket.send_fds(self._connection, [hello], lent)
+        finally:
+            for descriptor in lent:
+                os.close(descriptor)
+        if not select.select([self._connection], [], [], protocol.ANSWER_SECONDS)[0]:
+            raise TimeoutError
+
+    def leave(self) -> None:
+        """Waits for the holder to let go of the terminal, so that nothing is written after the reset."""
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
+            self._connection.settimeout(2)
+            while self._lent and self._connection.recv(1 << 16):
+                pass
+        if self._admitted:
+            reset_terminal()
 
     def run(self, signals: int) -> dict[str, Any]:
         holder = self._connection.fileno()
         poller = select.poll()
-        for descriptor in (0, holder, signals):
+        for descriptor in (holder, signals) if self._lent else (holder, signals, 0):
             poller.register(descriptor, select.POLLIN)
         while True:
             if self._unsent:
@@ -106,18 +137,28 @@ class _Viewer:
             received = b""
         for kind, body in self._frames.feed(received):
             if kind == protocol.DATA:
-                self.painted = True
                 _show(body)
-            elif "version" not in (message := protocol.parse(body)):
+                continue
+            message = protocol.parse(body)
+            if "end" in message or "error" in message:
                 return message
+            self._admitted = True
         return None if received else {"end": "closed"}
 
 
-def _show_ended(terminal: store.Terminal, status: int | None = None) -> int:
-    terminal = store.load(terminal.directory) or terminal
-    if text := terminal.saved_screen()["text"]:
+def _terminal_to_lend() -> list[int]:
+    """Opened afresh, since the holder must not block on it and our shell must."""
+    with contextlib.suppress(OSError):
+        if os.isatty(0) and os.path.sameopenfile(0, 1):
+            return [os.open(os.ttyname(0), os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)]
+    return []
+
+
+def _show_ended(terminal: store.Terminal, ending: dict[str, Any]) -> int:
+    """A holder that is still there tells us itself, for the disk may be full."""
+    if text := ending.get("text") or terminal.saved_screen()["text"]:
         _show(text.encode() + b"\n")
-    status = terminal.status if status is None else status
+    status: int | None = ending.get("status", (store.load(terminal.directory) or terminal).status)
     if status is None:
         raise WtError(f"session {terminal.id} lost its holder, as in a reboot; this is its last saved screen")
     return status
@@ -155,7 +196,8 @@ def _raw_keyboard() -> Iterator[None]:
 def _signals() -> Iterator[int]:
     read_end, write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
-    before = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGWINCH, signal.SIGTERM)}
+    numbers = (signal.SIGWINCH, *_DETACHING_SIGNALS)
+    before = {number: signal.signal(number, lambda *_: None) for number in numbers}
     try:
         yield read_end
     finally:

@@ -9,7 +9,6 @@ from typing import Any, Literal
 from wt._errors import WtError
 from wt.terminal import protocol, store
 
-_ANSWER_SECONDS = 30
 _LOOK_EVERY = 0.05
 
 
@@ -27,6 +26,12 @@ async def read(terminal: store.Terminal) -> dict[str, str]:
     return await _ask(terminal, op="read") or terminal.saved_screen()
 
 
+async def preview(terminal: store.Terminal, lines: int = 12) -> str:
+    """The last lines on the screen, as plain text."""
+    screen: str = (await _ask(terminal, op="screen") or terminal.saved_screen())["screen"]
+    return "\n".join(screen.rstrip().split("\n")[-lines:])
+
+
 async def send(terminal: store.Terminal, keys: str) -> None:
     if await _ask(terminal, op="send", input=keys) is None:
         raise WtError(f"session {terminal.id} has ended")
@@ -35,7 +40,7 @@ async def send(terminal: store.Terminal, keys: str) -> None:
 async def stop(terminal: store.Terminal) -> dict[str, Any]:
     """SIGHUP and SIGTERM, then SIGKILL after five seconds. Returns its description once it has ended."""
     await _ask(terminal, op="stop")
-    await wait(terminal, timeout=_ANSWER_SECONDS)
+    await wait(terminal, timeout=protocol.ANSWER_SECONDS)
     return await describe(terminal)
 
 
@@ -66,7 +71,7 @@ async def _ask(terminal: store.Terminal, **request: Any) -> dict[str, Any] | Non
         connection, token = terminal.connect()
         reader, writer = await asyncio.open_unix_connection(sock=connection)
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            async with asyncio.timeout(protocol.ANSWER_SECONDS):
                 hello = protocol.message(version=protocol.VERSION, token=token, mode="command")
                 writer.write(hello + protocol.message(**request))
                 await _answer(terminal, reader)
@@ -76,7 +81,7 @@ async def _ask(terminal: store.Terminal, **request: Any) -> dict[str, Any] | Non
     except (ConnectionError, FileNotFoundError, asyncio.IncompleteReadError):
         return None
     except (TimeoutError, BlockingIOError) as error:
-        raise WtError(f"session {terminal.id} does not answer", f"see {terminal.directory}") from error
+        raise terminal.silence() from error
 
 
 async def _answer(terminal: store.Terminal, reader: asyncio.StreamReader) -> dict[str, Any]:

@@ -13,15 +13,23 @@ _RECORDING_BYTES = 16 << 20
 _GZIP = 31
 
 
-def save_screen(directory: str, screen: Screen, status: int | None) -> bool:
+def save(directory: str, screen: Screen, status: int | None) -> bool:
+    """Whether all of it was written. The status comes last, and is tried even if the screen did not fit."""
     saved = {"format": files.FORMAT, "screen": screen.visible_text(), "text": screen.all_text()}
+    complete = True
     try:
         files.write(directory, files.SCREEN, json.dumps(saved))
-        if status is not None:
-            files.write(directory, files.STATUS, f"{status}\n")
+    except FileNotFoundError:
+        return True  # the directory was deleted, so there is nothing to wait for
     except OSError:
-        return False
-    return True
+        complete = False
+    if status is not None:
+        try:
+            with open(os.path.join(directory, files.STATUS), "r+b") as file:
+                file.write(b"%*d\n" % (files.STATUS_WIDTH - 1, status))
+        except OSError:
+            return False
+    return complete
 
 
 class Recording:

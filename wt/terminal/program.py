@@ -55,7 +55,12 @@ class Program:
         except OSError:
             self.untyped.clear()
 
+    def may_be_shown_on(self, descriptor: int) -> bool:
+        """On its own terminal, its output would go round for ever."""
+        return os.isatty(descriptor) and not os.path.sameopenfile(descriptor, self._terminal)
+
     def resize(self, cols: int, rows: int) -> None:
+        self.size = cols, rows
         fcntl.ioctl(self.fd, termios.TIOCSWINSZ, struct.pack("4H", rows, cols, 0, 0))
 
     def ask_to_repaint(self) -> None:

@@ -2,25 +2,33 @@
 
 A holder keeps running across upgrades, so a client must go on speaking every version that was released.
 
-The client opens with a MESSAGE {version, token, mode, ...} and is answered with one. In mode `command` each
-MESSAGE {op, ...} gets one answer. In modes `control` and `watch` the holder sends DATA, starting with a
-redraw, and last a MESSAGE {end, status}; a controller sends DATA and {op: "resize"}. A MESSAGE {error, fix}
-refuses.
+The client opens with a MESSAGE {version, token, mode, ...} and is answered with one. A MESSAGE {error, fix}
+refuses. In mode `command` one MESSAGE {op, ...} gets one answer. In modes `control` and `watch` the holder
+sends DATA, starting with a painting of the screen; a MESSAGE {cols, rows, skipped} before each painting and
+after a resize; and last a MESSAGE {end, status, text}. A controller sends DATA and {op: "resize"}. Both ends
+ignore keys that they do not know.
+
+A viewer may pass a descriptor of its terminal with the hello. The holder then reads keys and writes output
+there itself, in place of DATA, and closes it before its last MESSAGE.
 """
 
 from __future__ import annotations
 
 import json
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 VERSION = 1
 DATA = ord("D")
 MESSAGE = ord("M")
 HEADER = struct.Struct("!BI")
+LARGEST_HELLO = 4096
 LARGEST_REQUEST = 8 << 20
 LARGEST_ANSWER = 128 << 20
 MOST_CELLS_ACROSS = 1000
+ANSWER_SECONDS = 30
+OCCUPIED = "someone is attached"
 
 
 class ProtocolError(Exception):
@@ -48,7 +56,7 @@ def parse(body: bytes) -> dict[str, Any]:
 
 def size(fields: dict[str, Any]) -> tuple[int, int]:
     cols, rows = fields.get("cols"), fields.get("rows")
-    if not isinstance(cols, int) or not isinstance(rows, int) or min(cols, rows) < 1:
+    if type(cols) is not int or type(rows) is not int or min(cols, rows) < 1:
         raise ProtocolError("cols and rows must be positive integers")
     return min(max(cols, 2), MOST_CELLS_ACROSS), min(rows, MOST_CELLS_ACROSS)
 
@@ -57,20 +65,19 @@ class Frames:
     """Cuts a stream into (kind, body)."""
 
     def __init__(self, largest: int) -> None:
-        self._largest = largest
+        self.largest = largest
         self._unread = bytearray()
 
-    def feed(self, received: bytes) -> list[tuple[int, bytes]]:
+    def feed(self, received: bytes) -> Iterator[tuple[int, bytes]]:
         unread = self._unread
         unread += received
-        frames = []
         while len(unread) >= HEADER.size:
             kind, length = HEADER.unpack_from(unread)
-            if kind not in (DATA, MESSAGE) or length > self._largest:
-                raise ProtocolError(f"a frame is of no known kind, or over {self._largest} bytes")
+            if kind not in (DATA, MESSAGE) or length > self.largest:
+                raise ProtocolError(f"a frame is of no known kind, or over {self.largest} bytes")
             end = HEADER.size + length
             if len(unread) < end:
                 break
-            frames.append((kind, bytes(unread[HEADER.size : end])))
+            body = bytes(unread[HEADER.size : end])
             del unread[:end]
-        return frames
+            yield kind, body

@@ -44,41 +44,42 @@ class Screen:
         """With the scrollback, and with wrapped lines joined."""
         return self._emulator.format(styled=False).decode(errors="replace")
 
-    def redraw(self) -> bytes:
-        """Output that follows these bytes carries on without a gap, even in the middle of a character."""
-        emulator = self._emulator
-        try:
-            unfinished = emulator.unfinished_input()
-        except ghostty.GhosttyError:
-            # Inside an image or another very long string. Opening one that terminals ignore hides its rest.
-            unfinished = b"\x1b_"
-        cells = emulator.format(styled=True)
-        # Modes come after the cells, since some of them, such as insert, would garble the painting.
-        modes = emulator.format(styled=True, extras=("modes",)).removesuffix(cells)
-        for mode in _ALTERNATE_MODES:
-            modes = modes.replace(mode, b"")
-        state = emulator.format(styled=True, extras=_STATE).removeprefix(cells)
-        if self.is_full_screen():
-            cells = self._covered_screen() + b"\x1b[?1049h" + _HOME_AND_CLEAR + cells
-        else:
-            cells = self._with_blank_rows(emulator, cells)
-        return _HOME_AND_CLEAR + cells + modes + state + unfinished
+    def redraw(self, cols: int, rows: int) -> bytes:
+        """For a terminal of that size. Output that follows carries on, even in the middle of a character."""
+        if (cols, rows) == (self.cols, self.rows):
+            return _painting(self._emulator, rows)
+        with self._emulator.copy() as copy:
+            copy.resize(cols, rows)
+            return _painting(copy, rows)
 
-    def _covered_screen(self) -> bytes:
-        """What a full-screen program will uncover when it exits."""
-        try:
-            with self._emulator.copy() as copy:
-                copy.write(_CANCEL_SEQUENCE + b"\x1b[?1049l")
-                cells = copy.format(styled=True)
-                cursor = copy.format(styled=True, extras=("cursor", "style")).removeprefix(cells)
-                return self._with_blank_rows(copy, cells) + cursor
-        except ghostty.GhosttyError:
-            return b""  # nothing can be copied in the middle of a very long string
 
-    def _with_blank_rows(self, emulator: Emulator, cells: bytes) -> bytes:
-        """The formatter drops blank rows at the end, and with them the boundary of the scrollback."""
-        scrolled = emulator.get(ghostty.DATA_SCROLLBACK_ROWS)
-        if not scrolled:
-            return cells
-        painted = emulator.format(styled=True, unwrap=False).count(b"\n") + 1
-        return cells + b"\r\n" * max(0, scrolled + self.rows - painted)
+def _painting(emulator: Emulator, rows: int) -> bytes:
+    cells = emulator.format(styled=True)
+    # Modes come after the cells, since some of them, such as insert, would garble the painting.
+    modes = emulator.format(styled=True, extras=("modes",)).removesuffix(cells)
+    for mode in _ALTERNATE_MODES:
+        modes = modes.replace(mode, b"")
+    state = emulator.format(styled=True, extras=_STATE).removeprefix(cells)
+    if emulator.get(ghostty.DATA_ACTIVE_SCREEN):
+        cells = _covered_screen(emulator, rows) + b"\x1b[?1049h" + _HOME_AND_CLEAR + cells
+    else:
+        cells = _with_blank_rows(emulator, cells, rows)
+    return _HOME_AND_CLEAR + cells + modes + state + emulator.unfinished_input()
+
+
+def _covered_screen(emulator: Emulator, rows: int) -> bytes:
+    """What a full-screen program will uncover when it exits."""
+    with emulator.copy() as copy:
+        copy.write(_CANCEL_SEQUENCE + b"\x1b[?1049l")
+        cells = copy.format(styled=True)
+        cursor = copy.format(styled=True, extras=("cursor", "style")).removeprefix(cells)
+        return _with_blank_rows(copy, cells, rows) + cursor
+
+
+def _with_blank_rows(emulator: Emulator, cells: bytes, rows: int) -> bytes:
+    """The formatter drops blank rows at the end, and with them the boundary of the scrollback."""
+    scrolled = emulator.get(ghostty.DATA_SCROLLBACK_ROWS)
+    if not scrolled:
+        return cells
+    painted = emulator.format(styled=True, unwrap=False).count(b"\n") + 1
+    return cells + b"\r\n" * max(0, scrolled + rows - painted)

@@ -64,6 +64,7 @@ def _start_holder(directory: Path, meta: Mapping[str, str], instructions: Mappin
     """The lock and the socket are made here and inherited, so no client can come too early."""
     token = secrets.token_hex(32)
     files.write(str(directory), files.TOKEN, token)
+    files.write(str(directory), files.STATUS, " " * files.STATUS_WIDTH)
     with (
         open(directory / files.PID, "xb", opener=_private) as lock,
         open(directory / files.LOG, "xb", opener=_private) as log,

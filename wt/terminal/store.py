@@ -48,6 +48,13 @@ class Terminal:
             saved = {}
         return {key: saved.get(key, "") for key in ("screen", "text")}
 
+    def check_may_be_watched(self) -> None:
+        if self.meta.get("spectate") == "no":
+            raise WtError(f"session {self.id} started under `spectate: false`", "attach without --read-only")
+
+    def silence(self) -> WtError:
+        return WtError(f"session {self.id} does not answer", f"see {self.directory}")
+
     def connect(self) -> tuple[socket.socket, str]:
         """A connection to the holder, and its token. Raises OSError if the holder has gone."""
         token = (self.directory / files.TOKEN).read_text()

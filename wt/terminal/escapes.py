@@ -1,0 +1,59 @@
+"""Which of a program's escape sequences may reach a person's terminal.
+
+That terminal is outside the egg, and some sequences make it read the clipboard, read or write files, run
+commands or type text back. So each ESC that passes begins a whole sequence of a known kind. Nothing is ever
+taken out of one that passes, and so no removal can join two harmless pieces into a harmful one.
+"""
+
+from __future__ import annotations
+
+import re
+
+# Undoes what a program may have left on. The cursor is saved around the steps that would move it.
+RESET = (
+    b"\x18\x1b[<99u\x1b[>4m\x1b7\x1b[?1049l\x1b7\x1b[?6;69l\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b>\x1b[4;20l\x1b[<99u"
+    b"\x1b[?1;5;9;1000;1002;1003;1004;1005;1006;1015;1016;2004;2026;2031;2048l\x1b[?7;25h\x1b[0 q\x1b]8;;\x1b\\"
+)
+
+_LONGEST = 8192
+_TEXT = rb"(?:[^\x00-\x1f\x7f\xc2]|\xc2[\xa0-\xbf]){0,4000}"
+_COMMANDS = (
+    rb"[012];" + _TEXT,  # titles
+    rb"8;[ -:<-~]{0,250};(?:(?:https?|file)://" + _TEXT + rb")?",  # links
+    rb"(?:4;\d{1,3}|1[012]);\?",  # questions about colours
+    rb"(?:9;(?=[A-Za-z])|777;notify;)" + _TEXT,  # notifications; after 9, a number selects other functions
+    rb"9;4;[\d;]{0,8}",  # progress
+    rb"133;[A-D](?:;\d{1,3})?",  # where prompts are
+)
+_HARMLESS = (
+    rb"\[[0-?]{0,250}[ -)+-/]?[@-hj-su-~]",  # not i, the printer; t, the window; or *, reading the screen
+    rb"\[(?:1[468]|2[23](?:;\d){0,2})t",  # the window's size, and its stack of titles
+    rb"[78=>DEHMNOc\\]|[()*+][0-9A-Z]|#[3-8]",
+    rb"\](?:" + b"|".join(_COMMANDS) + rb")(?:\x07|\x1b\\)",
+)
+_STRING = rb"[\]PX^_k][^\x07\x18\x1a\x1b]*"
+_REMOVED = re.compile(
+    rb"\x1b(?!%b)(?:%b(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?)" % (b"|".join(_HARMLESS), _STRING)
+    # A C1 control is a short form of an escape sequence, and ENQ asks the terminal to type.
+    + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|\x05"
+)
+_UNFINISHED = re.compile(rb"\x1b(?:(%b)\x1b?|\[[0-?]*[ -/]*|[ -/]+)" % _STRING)
+
+
+class Filter:
+    def __init__(self) -> None:
+        self._held = b""
+
+    def feed(self, output: bytes) -> bytes:
+        """What may be shown. A sequence is held back until its end arrives."""
+        output = self._held + output
+        # An ESC at the very end may be half of the mark that ends a string.
+        start = output.rfind(b"\x1b", 0, -1)
+        unfinished = start >= 0 and _UNFINISHED.fullmatch(output, start)
+        if not unfinished:
+            start = len(output) - output.endswith((b"\x1b", b"\xc2"))
+        self._held = output[start:]
+        if unfinished and len(self._held) > _LONGEST:
+            # Too long to pass. A short one that cannot pass either stands in for it.
+            self._held = b"\x1b_" + output[unfinished.end(1) :] if unfinished[1] else b"\x1b[*"
+        return _REMOVED.sub(b"", output[:start])
