@@ -26,6 +26,7 @@ _COMMANDS = {
     "session": ("session", 1, "list, read, type into, wait for, rename and end sessions"),
     "wing": ("wing", 1, "start, stop and configure the daemon that serves MCP clients"),
     "mcp": ("mcp", 1, "offer the wing's tools to an MCP client"),
+    "serve": ("serve", 1, "reach your wings from a browser"),
     "approve": ("approve", 1, "answer the calls that wait for your confirmation"),
     "doctor": ("doctor", 2, "find out whether eggs can run on this host"),
     "verify": ("verify", 2, "attempt what the sandbox must refuse, and report"),
@@ -34,7 +35,14 @@ _COMMANDS = {
     "fleet": ("fleet", 2, "provision the hosts of an Ansible inventory"),
     "lab": ("lab", 1, "run throwaway local VMs"),
 }
-_ALIASES = {"sandbox": "egg", "new": "terminal", "daemon": "wing", "start": "wing start", "stop": "wing stop"}
+_ALIASES = {
+    "relay": "serve",
+    "sandbox": "egg",
+    "new": "terminal",
+    "daemon": "wing",
+    "start": "wing start",
+    "stop": "wing stop",
+}
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,0 +1,59 @@
+"""What the handlers share: who may call each, JSON bodies, and refusals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from aiohttp import web
+
+from wt.roost.accounts import Identity, Kind
+from wt.tunnel import envelopes
+
+LARGEST_BODY = 64 << 10
+IDENTITY = web.RequestKey("identity", Identity)
+SUBPROTOCOL = "wt.v1"
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+    def response(self) -> web.Response:
+        headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
+        return web.json_response(
+            {"error": self.code, "message": str(self)}, status=self.status, headers=headers
+        )
+
+
+def serves(*callers: Kind | Literal["anyone"]) -> Callable[[Handler], Handler]:
+    """A handler without this serves nobody."""
+
+    def mark(handler: Handler) -> Handler:
+        vars(handler)["callers"] = callers
+        return handler
+
+    return mark
+
+
+def callers_of(request: web.Request) -> tuple[str, ...]:
+    return getattr(request.match_info.handler, "callers", ())
+
+
+def bearer_token(request: web.Request) -> str:
+    """A page cannot set a header on a WebSocket, so there it offers the token as a subprotocol."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return token
+    offered = map(str.strip, request.headers.get("Sec-WebSocket-Protocol", "").split(","))
+    return next((name.removeprefix("bearer.") for name in offered if name.startswith("bearer.")), "")
+
+
+async def json_body(request: web.Request) -> dict[str, Any]:
+    try:
+        return envelopes.parse_object(await request.read())
+    except (envelopes.RejectedError, web.RequestPayloadError, ConnectionError):
+        raise RefusalError(400, "bad_request", "the body must be a JSON object") from None

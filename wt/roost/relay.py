@@ -1,0 +1,212 @@
+"""Routes envelopes between clients and wings, and says who sent each. It can read none of their content."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from aiohttp import WSCloseCode, web
+
+from wt.roost.accounts import Accounts, User
+from wt.roost.handlers import IDENTITY, RefusalError, serves
+from wt.roost.peer import Peer, Peers
+from wt.tunnel import envelopes
+from wt.tunnel.envelopes import Envelope, RejectedError
+
+CLOSE_SIGNED_OUT = 4401
+# For each user.
+MOST_SOCKETS = {"wing": 4096, "client": 256}
+SECONDS_TO_REGISTER = 30
+_MOST_BRACKETS = 64
+_PUBLIC_KEY = re.compile(r"[A-Za-z0-9+/]{43}=")
+_log = logging.getLogger("wt.roost")
+
+
+@dataclass
+class _Wing:
+    id: str
+    peer: Peer
+    listing: Envelope
+    since: int = field(default_factory=lambda: int(time.time()))
+    clients: dict[str, Peer] = field(default_factory=dict)
+
+
+class Relay:
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
+        self._wings: dict[str, _Wing] = {}
+        self._peers = Peers()
+        self._sockets: Counter[tuple[str, str]] = Counter()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get(envelopes.WINGS_PATH, self._list),
+            web.get(envelopes.WING_PATH, self._serve_wing),
+            web.get(envelopes.CLIENT_PATH, self._serve_client),
+        ]
+
+    def review(self) -> None:
+        """Closes the WebSockets that could not be opened now."""
+        for peer in self._peers.open:
+            if not self._accounts.is_current(peer.identity):
+                peer.close(CLOSE_SIGNED_OUT)
+        for wing in self._wings.values():
+            for client in wing.clients.values():
+                if self._role(client.identity.user, wing) is None:
+                    client.close(envelopes.CLOSE_NO_WING)
+
+    def close(self) -> None:
+        for peer in self._peers.open:
+            peer.close(WSCloseCode.GOING_AWAY)
+
+    @serves("browser", "command")
+    async def _list(self, request: web.Request) -> web.Response:
+        visible = (
+            wing for wing in self._wings.values() if self._role(request[IDENTITY].user, wing) is not None
+        )
+        return web.json_response(
+            {"wings": [{**wing.listing, "connected_at": wing.since} for wing in visible]}
+        )
+
+    @serves("wing", "command")
+    async def _serve_wing(self, request: web.Request) -> web.StreamResponse:
+        peer = Peer(request, self._peers)
+        with self._counted("wing", peer):
+            async with peer.opened():
+                if wing := await self._enrol(peer):
+                    try:
+                        await self._route_to_clients(wing)
+                    finally:
+                        self._remove(wing)
+        return peer.response
+
+    async def _enrol(self, peer: Peer) -> _Wing | None:
+        try:
+            text = await asyncio.wait_for(peer.receive(), SECONDS_TO_REGISTER)
+        except TimeoutError:
+            raise RejectedError("a wing must register") from None
+        if text is None:
+            return None
+        listing = _listing(envelopes.parse(text))
+        wing = _Wing(listing["wing_id"], peer, listing)
+        if earlier := self._wings.get(wing.id):
+            if earlier.peer.identity.user.id != peer.identity.user.id:
+                raise RejectedError("that id is another user's wing")
+            earlier.peer.close(envelopes.CLOSE_REPLACED)
+            self._remove(earlier)
+        self._wings[wing.id] = wing
+        _log.info("the wing %s has connected", wing.id)
+        peer.send(envelopes.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
+        return wing
+
+    async def _route_to_clients(self, wing: _Wing) -> None:
+        while (text := await wing.peer.receive()) is not None:
+            envelope = envelopes.parse(text)
+            client_id = envelope.get("client_id")
+            if envelope["type"] == envelopes.REGISTER:
+                if envelope.get("wing_id") != wing.id:
+                    raise RejectedError("a wing keeps its id")
+                wing.listing = _listing(envelope)
+                wing.peer.send(envelopes.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
+            elif isinstance(client_id, str) and (client := wing.clients.get(client_id)):
+                client.send(text)
+
+    def _remove(self, wing: _Wing) -> None:
+        if self._wings.get(wing.id) is wing:
+            del self._wings[wing.id]
+            _log.info("the wing %s has left", wing.id)
+        for client in wing.clients.values():
+            client.close(envelopes.CLOSE_NO_WING)
+
+    @serves("browser", "command")
+    async def _serve_client(self, request: web.Request) -> web.StreamResponse:
+        peer = Peer(request, self._peers)
+        with self._counted("client", peer):
+            async with peer.opened():
+                wing = self._wings.get(request.query.get("wing_id", ""))
+                if wing is None or self._role(peer.identity.user, wing) is None:
+                    peer.close(envelopes.CLOSE_NO_WING)
+                    return peer.response
+                client_id = secrets.token_hex(12)
+                wing.clients[client_id] = peer
+                try:
+                    await self._route_to_wing(wing, client_id)
+                finally:
+                    del wing.clients[client_id]
+                    wing.peer.send(
+                        envelopes.encode({"type": envelopes.CLIENT_CLOSED, "client_id": client_id})
+                    )
+        return peer.response
+
+    async def _route_to_wing(self, wing: _Wing, client_id: str) -> None:
+        client, pace = wing.clients[client_id], _Pace(envelopes.ENVELOPES_A_SECOND)
+        user = client.identity.user
+        sender = {"client_id": client_id, "sender_user_id": user.id, "sender_email": user.email}
+        while (text := await client.receive()) is not None:
+            role = self._role(user, wing)
+            if role is None:
+                client.close(envelopes.CLOSE_NO_WING)
+                return
+            wing.peer.send(_stamped(text, {**sender, "sender_org_role": role}))
+            await wing.peer.room()
+            await pace.wait()
+
+    def _role(self, user: User, wing: _Wing) -> str | None:
+        return self._accounts.role(user, wing.id, wing.peer.identity.user)
+
+    @contextmanager
+    def _counted(self, side: str, peer: Peer) -> Iterator[None]:
+        key = (side, peer.identity.user.id)
+        if self._sockets[key] >= MOST_SOCKETS[side]:
+            raise RefusalError(429, "busy", f"you have {MOST_SOCKETS[side]} {side} connections already")
+        self._sockets[key] += 1
+        try:
+            yield
+        finally:
+            self._sockets[key] -= 1
+
+
+class _Pace:
+    """So many a second, after a first second's worth at once."""
+
+    def __init__(self, rate: int) -> None:
+        self._interval, self._due = 1 / rate, 0.0
+
+    async def wait(self) -> None:
+        now = time.monotonic()
+        self._due = max(self._due, now - 1) + self._interval
+        if self._due > now:
+            await asyncio.sleep(self._due - now)
+
+
+def _listing(envelope: Envelope) -> Envelope:
+    """What clients are told about a wing. They trust none of it."""
+    if envelope["type"] != envelopes.REGISTER or envelope.get("version") != envelopes.VERSION:
+        raise RejectedError("a wing must register first, in a version that is known")
+    listing: Envelope = {}
+    for name, shape in (("wing_id", envelopes.ID), ("public_key", _PUBLIC_KEY)):
+        listing[name] = value = envelope.get(name)
+        if not isinstance(value, str) or not shape.fullmatch(value):
+            raise RejectedError(f"{name} is malformed")
+    return listing | {name: envelope.get(name) is True for name in ("locked", "purpose_binding")}
+
+
+def _stamped(text: str, sender: Envelope) -> str:
+    """All of a wing's clients share its WebSocket, so none may send what would make the wing close it."""
+    if text.count("[") + text.count("{") > _MOST_BRACKETS:
+        raise RejectedError("an envelope is nested too deeply")
+    envelope = envelopes.parse(text)
+    if envelope["type"] in envelopes.NOT_FROM_CLIENTS:
+        raise RejectedError("only the relay or a wing sends that")
+    own = {name: value for name, value in envelope.items() if not name.startswith("sender_")}
+    stamped = envelopes.encode(own | sender)
+    if len(stamped) >= envelopes.LARGEST_ENVELOPE:
+        raise RejectedError("an envelope is too large once it is stamped")
+    return stamped
