@@ -1,0 +1,23 @@
+export const utf8 = (text) => new TextEncoder().encode(text);
+export const toJson = (value) => utf8(JSON.stringify(value));
+export const fromJson = (bytes) => JSON.parse(new TextDecoder().decode(bytes));
+
+export function concat(parts) {
+  const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    joined.set(part, offset);
+    offset += part.length;
+  }
+  return joined;
+}
+
+export const toBase64 = (buffer) => btoa(String.fromCharCode(...new Uint8Array(buffer)));
+
+/** Reads base64url too. */
+export function fromBase64(text) {
+  const binary = atob(text.replaceAll("-", "+").replaceAll("_", "/"));
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < binary.length; index++) bytes[index] = binary.charCodeAt(index);
+  return bytes;
+}

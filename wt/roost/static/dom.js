@@ -1,0 +1,107 @@
+// Elements are only ever built from nodes, so text from a wing or an agent stays text.
+
+const TOAST_MS = 8000;
+
+/** h("a.card", {href}, "text", node). A function is a listener; a false or absent value is left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.classList.add(...classes);
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name.slice(2), value);
+    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  const isShown = (child) => child !== false && child !== undefined && child !== null;
+  element.replaceChildren();
+  for (const child of children.flat(Infinity).filter(isShown)) element.append(child);
+  return element;
+}
+
+/** Redraws only when `data` has changed, and gives the focus back to the element with the same data-key. */
+export function redraw(element, data, draw) {
+  const drawn = JSON.stringify(data);
+  if (element.drawn === drawn) return;
+  element.drawn = drawn;
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  fill(element, draw(data));
+  if (focused) element.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+}
+
+/** A button that takes no second press while its action runs, and reports its failure. */
+export function button(selector, label, action, attributes = {}) {
+  const onclick = async ({ currentTarget: pressed }) => {
+    if (pressed.ariaBusy) return;
+    pressed.ariaBusy = "true";
+    try {
+      await action();
+    } catch (error) {
+      toast(error);
+    } finally {
+      pressed.ariaBusy = null;
+    }
+  };
+  return h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
+}
+
+export const field = (label, control) => h("label.field", h("span", label), control);
+export const note = (...children) => h("p.muted", ...children);
+export const command = (text) => h("pre.command", text);
+export const empty = (title, ...children) => h("div.empty", h("h2", title), ...children);
+
+export function problem(error) {
+  const message = error.message.charAt(0).toUpperCase() + error.message.slice(1);
+  return h("div.problem", { role: "alert" }, h("p", message), error.fix && h("p", `Fix: ${error.fix}`));
+}
+
+export function toast(error) {
+  const shown = problem(error);
+  fill(document.getElementById("toasts"), shown);
+  setTimeout(() => shown.remove(), TOAST_MS);
+}
+
+export function table(headings, rows) {
+  const head = h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const cell = (content, column) => h("td", { "data-label": headings[column] }, h("span", [content]));
+  return h("table", h("thead", head), h("tbody", rows.map((row) => h("tr", row.map(cell)))));
+}
+
+export function dialog(title, ...children) {
+  const shown = h("dialog", { "aria-label": title, onclose: () => shown.remove() }, h("h2", title), ...children);
+  document.body.append(shown);
+  shown.showModal();
+  return shown;
+}
+
+/** Resolves with whether the person chose `verb`. */
+export function confirm(title, verb, ...children) {
+  const shown = dialog(
+    title,
+    ...children,
+    h(
+      "div.actions",
+      button("", "Cancel", () => shown.close()),
+      button(".danger", verb, () => shown.close("yes")),
+    ),
+  );
+  return new Promise((resolve) => shown.addEventListener("close", () => resolve(shown.returnValue === "yes")));
+}
+
+/** Runs `step` now, then `ms` after each run while the page is visible. Returns a function that runs it at once. */
+export function poll(signal, ms, step) {
+  let timer;
+  const run = async () => {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    await step();
+    clearTimeout(timer);
+    if (ms) timer = setTimeout(() => document.hidden || run(), ms);
+  };
+  if (ms) document.addEventListener("visibilitychange", () => document.hidden || run(), { signal });
+  run();
+  return run;
+}

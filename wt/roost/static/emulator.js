@@ -1,0 +1,136 @@
+// xterm.js, set up so that output can only draw. The one module that needs the files in vendor/.
+
+import "./emulator-styles.js";
+import { FitAddon } from "./vendor/addon-fit.js";
+import { Unicode11Addon } from "./vendor/addon-unicode11.js";
+import { Terminal } from "./vendor/xterm.js";
+import { utf8 } from "./bytes.js";
+import * as preferences from "./preferences.js";
+
+const HYPERLINK = 8;
+const CLIPBOARD = 52;
+const FULL_RESET = "\x1bc";
+const THEME = {
+  background: "#0d1117",
+  foreground: "#dfe5ec",
+  cursor: "#f2b64c",
+  selectionBackground: "#3b5b8a",
+  black: "#30363d",
+  red: "#ff7b72",
+  green: "#56d364",
+  yellow: "#e3b341",
+  blue: "#6cb6ff",
+  magenta: "#d2a8ff",
+  cyan: "#56d4dd",
+  brightBlack: "#8b949e",
+};
+
+/** `handlers` has onText(text), onBytes(bytes), onResize(size) and onLeave(). */
+export class Emulator {
+  #terminal;
+  #fit = new FitAddon();
+  #isInteractive = false;
+  #onResize;
+
+  constructor(element, handlers, signal) {
+    const terminal = (this.#terminal = new Terminal({
+      allowProposedApi: true,
+      disableStdin: true,
+      fontFamily: getComputedStyle(element).getPropertyValue("--mono"),
+      fontSize: Number(preferences.get("font-size")),
+      screenReaderMode: preferences.get("screen-reader") === "on",
+      scrollback: 5000,
+      theme: THEME,
+      logLevel: "off",
+    }));
+    this.#onResize = handlers.onResize;
+    terminal.loadAddon(this.#fit);
+    terminal.loadAddon(new Unicode11Addon());
+    terminal.unicode.activeVersion = "11";
+    for (const sequence of [HYPERLINK, CLIPBOARD]) terminal.parser.registerOscHandler(sequence, () => true);
+    terminal.attachCustomKeyEventHandler((event) => this.#isForTerminal(event, handlers.onLeave));
+    terminal.onData((text) => handlers.onBytes(utf8(handlers.onText(text))));
+    terminal.onBinary((text) => handlers.onBytes(Uint8Array.from(text, (byte) => byte.charCodeAt(0))));
+    terminal.open(element);
+    terminal.textarea.setAttribute("aria-label", "Terminal. Press Control and comma to leave it.");
+    this.#scrollByTouch(element);
+    const observer = new ResizeObserver(() => this.#refit());
+    observer.observe(element);
+    signal.addEventListener("abort", () => {
+      observer.disconnect();
+      terminal.dispose();
+    });
+  }
+
+  /** Whether this browser types and sets the size. A watcher's terminal must not even answer queries. */
+  set interactive(isInteractive) {
+    this.#isInteractive = isInteractive;
+    this.#terminal.options.disableStdin = !isInteractive;
+    this.#refit();
+  }
+
+  get hasApplicationCursor() {
+    return this.#terminal.modes.applicationCursorKeysMode;
+  }
+
+  size() {
+    const { cols, rows } = this.#fit.proposeDimensions() ?? {};
+    return { cols: cols || 80, rows: rows || 24 };
+  }
+
+  // Output is parsed later than it is written, so a reset or a resize has to queue behind it.
+  restart(size) {
+    this.#terminal.write(FULL_RESET);
+    this.resize(size).then(() => this.#refit());
+  }
+
+  resize({ cols, rows }) {
+    return this.write("", () => this.#terminal.resize(cols, rows));
+  }
+
+  write(bytes, afterwards) {
+    return new Promise((resolve) => this.#terminal.write(bytes, () => resolve(afterwards?.())));
+  }
+
+  paste(text) {
+    this.#terminal.paste(text);
+  }
+
+  focus() {
+    this.#terminal.focus();
+  }
+
+  #refit() {
+    if (!this.#isInteractive || !this.#terminal.element.offsetParent) return;
+    const size = this.size();
+    if (size.cols === this.#terminal.cols && size.rows === this.#terminal.rows) return;
+    this.#terminal.resize(size.cols, size.rows);
+    this.#onResize(size);
+  }
+
+  #isForTerminal(event, onLeave) {
+    if (event.type !== "keydown" || !event.ctrlKey || event.altKey) return true;
+    if (event.key === ",") {
+      onLeave();
+      return false;
+    }
+    if (event.key !== "c" || !this.#terminal.hasSelection()) return true;
+    // The browser copies, and the next Ctrl+C interrupts as usual.
+    setTimeout(() => this.#terminal.clearSelection());
+    return false;
+  }
+
+  // xterm.js 6.0 scrolls only by wheel.
+  #scrollByTouch(element) {
+    let last;
+    const begin = ({ touches }) => (last = touches[0].clientY);
+    const move = ({ touches }) => {
+      const rowHeight = this.#terminal.element.clientHeight / this.#terminal.rows;
+      const lines = Math.trunc((last - touches[0].clientY) / rowHeight);
+      this.#terminal.scrollLines(lines);
+      last -= lines * rowHeight;
+    };
+    element.addEventListener("touchstart", begin, { passive: true });
+    element.addEventListener("touchmove", move, { passive: true });
+  }
+}

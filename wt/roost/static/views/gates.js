@@ -1,0 +1,47 @@
+// What stands in place of a wing that cannot be shown.
+
+import { button, command, confirm, empty, h, note } from "../dom.js";
+import { setTitle } from "./common.js";
+
+function gate(title, ...children) {
+  setTitle(title);
+  return h("div.page", empty(title, ...children));
+}
+
+export function signedOut() {
+  return gate("Sign in", note("Run this on the portal's machine, and open the link that it prints."), command("wt serve --link"));
+}
+
+export function noWings() {
+  return gate("No wing is connected", note("Start one, and it will appear here."), command("wt wing start --local"));
+}
+
+export function waiting(name) {
+  return gate(`Waiting for ${name}`, note("This page carries on by itself when the wing answers."));
+}
+
+export function locked(wing) {
+  return gate(
+    `${wing.name} is locked`,
+    note("It admits only the passkeys that were pinned on its own machine."),
+    button(".primary", "Unlock with a passkey", () => wing.unlock()),
+    note("To add one, register it under ", h("a", { href: "#/settings" }, "Settings"), ", then run ", h("code", "wt wing allow"), "."),
+    note("Wing fingerprint: ", h("code", wing.fingerprint)),
+  );
+}
+
+export function changedKey(wing) {
+  const { key, offered, pinned } = wing.conflict;
+  const trust = async () => {
+    const question = h("p", "Go on only if ", h("code", "wt wing status"), " on that machine prints exactly this:");
+    if (await confirm("Trust the new key?", "It matches", question, command(offered))) wing.trustNewKey(key);
+  };
+  return gate(
+    `The key of ${wing.name} has changed`,
+    h("p", "Either the wing was given a new key, or something between you and it is posing as the wing. This page has sent it nothing."),
+    h("dl.facts", h("dt", "Pinned"), h("dd", h("code", pinned)), h("dt", "Offered now"), h("dd", h("code", offered))),
+    note("To find out which, run this on the wing's own machine and compare the fingerprint."),
+    command("wt wing status"),
+    button(".danger", "Trust the new key…", trust),
+  );
+}

@@ -1,0 +1,56 @@
+// The dialog that starts a terminal.
+
+import { button, dialog, field, fill, h, problem } from "../dom.js";
+import { wingHref } from "../routes.js";
+import { directoryPicker } from "./directories.js";
+
+export function startDialog(wing) {
+  const agents = wing.info.agents.filter((agent) => agent.installed).map((agent) => agent.name);
+  const program = h(
+    "select",
+    { onchange: () => (commandField.hidden = program.value !== "command") },
+    agents.map((name) => h("option", { value: `agent:${name}` }, name)),
+    h("option", { value: "shell" }, "a shell"),
+    h("option", { value: "command" }, "a command…"),
+  );
+  const command = h("input.mono", { autocapitalize: "off", autocomplete: "off", spellcheck: "false" });
+  const commandField = Object.assign(field("Command", command), { hidden: true });
+  const name = h("input", { maxlength: 64, autocomplete: "off", placeholder: "optional" });
+  const picker = directoryPicker(wing);
+  const failures = h("div");
+  const submit = h("button.primary", "Start");
+
+  function whatToRun() {
+    if (program.value === "shell") return {};
+    if (program.value !== "command") return { agent: program.value.slice("agent:".length) };
+    if (!command.value.trim()) throw new Error("Type the command to run.");
+    return { command: ["sh", "-c", command.value] };
+  }
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      await picker.settled;
+      if (!picker.chosen) throw new Error("A session cannot start in this directory. Choose a project.");
+      const request = { ...whatToRun(), cwd: picker.chosen, name: name.value.trim() || undefined };
+      location.hash = wingHref(wing, "attach", (await wing.request("pty.start", request)).session);
+    } catch (failure) {
+      fill(failures, problem(failure));
+      submit.disabled = false;
+    }
+  }
+
+  const shown = dialog(
+    "New terminal",
+    h(
+      "form.stack",
+      { onsubmit },
+      h("div.pair", field("Run", program), field("Name", name)),
+      commandField,
+      picker.element,
+      failures,
+      h("div.actions", button("", "Cancel", () => shown.close()), submit),
+    ),
+  );
+}

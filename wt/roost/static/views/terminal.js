@@ -1,0 +1,129 @@
+// One terminal, filling the window, with the agent's preview beside it.
+
+import { Attachment } from "../attachment.js";
+import { button, empty, fill, h, note, redraw, toast } from "../dom.js";
+import { extraKeys } from "../keys.js";
+import { showPreview } from "../preview.js";
+import { wingHref } from "../routes.js";
+import { badge, isolationBadge, kill, setTitle, shortPath, titleOf } from "./common.js";
+
+const STATES = {
+  connecting: ["connecting"],
+  typing: ["attached", "good"],
+  watching: ["watching"],
+  ended: ["ended"],
+  refused: ["refused", "bad"],
+};
+
+export function terminal(wing, sessionId, options) {
+  const element = h("div.terminal-view");
+  import("../emulator.js").then(
+    ({ Emulator }) => options.signal.aborted || build(element, Emulator, wing, sessionId, options),
+    () => fill(element, withoutEmulator(wing, sessionId)),
+  );
+  return element;
+}
+
+function withoutEmulator(wing, sessionId) {
+  return empty(
+    "The terminal could not be loaded",
+    note("If wt was built without npm, it lacks xterm.js: install npm, then install wt again. Otherwise, reload."),
+    h("a.button", { href: wingHref(wing, "history", sessionId) }, "Read the output as text"),
+    h("a.button", { href: wingHref(wing) }, "All terminals"),
+  );
+}
+
+function build(element, Emulator, wing, sessionId, options) {
+  const back = h("a.button.quiet", { href: wingHref(wing), "aria-label": "All terminals" }, "←");
+  const [about, actions, notice] = [h("div.about"), h("div.line"), h("div.notice", { role: "status" })];
+  const screen = h("div.screen");
+  const preview = previewPanel(wing, sessionId);
+  const bar = h("div.bar", back, about, h("div.line.last", preview.toggle, actions));
+  fill(element, bar, notice, h("div.panes", h("div.screen-frame", screen), preview.panel));
+
+  const handlers = {
+    onText: (text) => keys.modify(text),
+    onBytes: (bytes) => attachment.type(bytes),
+    onResize: (size) => attachment.resize(size),
+    onLeave: () => back.focus(),
+  };
+  const emulator = new Emulator(screen, handlers, options.signal);
+  const keys = extraKeys(emulator, handlers.onBytes);
+  element.append(keys.element);
+  const attachment = new Attachment(wing, sessionId, emulator, options);
+
+  function switchTo(how) {
+    history.replaceState(null, "", wingHref(wing, how.spectate ? "watch" : "attach", sessionId));
+    attachment.switchTo(how);
+  }
+
+  function draw() {
+    const { state, session, isDisplaced } = attachment;
+    const title = session ? titleOf(session) : sessionId;
+    const isLive = state === "typing" || state === "watching";
+    setTitle(title, wing.name);
+    element.dataset.state = state;
+    emulator.interactive = state === "typing";
+    fill(
+      about,
+      h("h1", title),
+      badge(...STATES[state]),
+      session && [isolationBadge(session), h("span.muted", `${wing.name} · ${shortPath(wing, session.cwd)}`)],
+    );
+    fill(
+      actions,
+      isDisplaced && state !== "ended" && button(".primary", "Take over", () => switchTo({ spectate: false, takeover: true })),
+      state === "watching" && !isDisplaced && button("", "Attach", () => switchTo({ spectate: false })),
+      state === "typing" && wing.info.spectate && button(".wide-only", "Watch", () => switchTo({ spectate: true })),
+      h("a.button", { href: wingHref(wing, "history", sessionId) }, "Text"),
+      session && h("a.button.wide-only", { href: wingHref(wing, "policy", session.cwd) }, "Policy"),
+      isLive && button(".quiet", "Kill", () => kill(wing, session)),
+    );
+    redraw(notice, noticeFor(attachment), (text) => text && h("p", text));
+    if (state === "typing" && !document.querySelector("dialog")) emulator.focus();
+  }
+
+  attachment.addEventListener("change", draw);
+  attachment.addEventListener("preview", preview.refresh);
+  draw();
+}
+
+function noticeFor({ state, failure, isDisplaced, exitCode }) {
+  if (state === "ended") return Number.isInteger(exitCode) ? `It ended with exit code ${exitCode}.` : "It was lost, as in a reboot.";
+  if (isDisplaced) return "Someone else is attached to this terminal.";
+  if (state === "refused") return failure.message;
+  // A lost connection has the page's banner. A forged message is worth knowing of even after recovery.
+  return failure?.code === "rejected" ? `${failure.message} The screen is redrawn on a new one.` : "";
+}
+
+function previewPanel(wing, session) {
+  const panel = h("aside.preview", { "aria-label": "The agent's preview", hidden: true });
+  const toggle = button("", "Preview", () => open(panel.hidden), { hidden: true, "aria-expanded": "false" });
+  let isLoading = false;
+  let isStale = false;
+
+  function open(isOpen) {
+    panel.hidden = !isOpen;
+    toggle.ariaExpanded = String(isOpen);
+  }
+
+  function show(text) {
+    // On a phone it would cover the terminal, so there it waits to be asked for.
+    if (toggle.hidden || !text) open(Boolean(text) && matchMedia("(min-width: 1000px)").matches);
+    toggle.hidden = !text;
+    redraw(panel, text, () => text && [h("p.label", "Written by the agent"), showPreview(text)]);
+  }
+
+  async function refresh() {
+    isStale = true;
+    if (isLoading) return;
+    isLoading = true;
+    while (isStale) {
+      isStale = false;
+      await wing.request("preview.get", { session }).then(({ text }) => show(text.trimEnd()), toast);
+    }
+    isLoading = false;
+  }
+
+  return { panel, toggle, refresh };
+}
