@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from wt.policy.nodes import Invalid, Node
 
-LOCAL_USER = "local"
 LOCAL_ORIGINS = ("https://localhost:8443", "http://localhost:8080")
 _ORIGIN = re.compile(r"(https?)://((?:[a-z0-9-]+\.)*[a-z][a-z0-9-]*)(?::([1-9][0-9]{0,4}))?/?")
 
@@ -45,6 +44,11 @@ class Lock:
     @property
     def rp_id(self) -> str:
         return _host(self.origins[0])
+
+    @property
+    def usable(self) -> bool:
+        """Whether anybody could open it."""
+        return any(entry.key and (entry.user_id or entry.email) for entry in self.keys)
 
     def keys_of(self, user_id: str, email: str) -> list[str]:
         return [entry.key for entry in self.keys if entry.key and entry.belongs_to(user_id, email)]
@@ -83,7 +87,7 @@ def _entry(node: Node) -> AllowedKey:
     try:
         key = normal_key(text["key"]) if "key" in text else ""
     except ValueError:
-        fix = "remove the entry, and pin the key with `wt wing allow`"
+        fix = "have `wt wing allow --all` fetch it from the portal instead"
         raise Invalid(found["key"], "is not a P-256 public key: 64 bytes in base64", fix) from None
     return AllowedKey(**{**text, "key": key})
 

@@ -16,11 +16,12 @@ from wt._paths import home_dir
 from wt.access import clients, grants, private
 from wt.policy import syntax, values
 from wt.policy.nodes import Invalid, Node, closest, refusing
+from wt.tunnel import passkeys_pinned
 
 NAME = "wing.yaml"
 # Wingthing's keys for relays and browsers, which a local wing does not have.
 _TOLERATED = (
-    *("roost", "admins", "allow_keys", "conv", "connection_mode", "ice_servers", "direct_port", "direct_tls"),
+    *("roost", "admins", "conv", "connection_mode", "ice_servers", "direct_port", "direct_tls"),
     *(
         "jwt_key",
         "tools_dir",
@@ -52,11 +53,20 @@ class Config:
     debug: bool = False
     spectate: bool = True
     locked: bool = False
+    allow_keys: tuple[passkeys_pinned.AllowedKey, ...] = ()
+    passkey_origins: tuple[str, ...] = ()
+    auth_ttl: int = 0
     allow_unsandboxed: bool = False
     warnings: tuple[str, ...] = ()
 
+    @property
+    def lock(self) -> passkeys_pinned.Lock:
+        origins = self.passkey_origins or passkeys_pinned.LOCAL_ORIGINS
+        return passkeys_pinned.Lock(self.allow_keys, origins, self.auth_ttl)
+
     def as_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "warnings"}
+        found = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "warnings"}
+        return found | {"allow_keys": [entry.as_json() for entry in self.allow_keys]}
 
 
 def read(state_dir: str) -> bytes:
@@ -172,6 +182,8 @@ READERS: dict[str, Callable[[Node], object]] = {
     "backend": values.choice("linux", "docker"),
     "idle_timeout": values.duration,
     **dict.fromkeys(("audit", "debug", "spectate", "locked", "allow_unsandboxed"), values.boolean),
+    "allow_keys": passkeys_pinned.read_keys,
+    "passkey_origins": passkeys_pinned.read_origins,
     "auth_ttl": values.duration,
     "hosted_relay": values.choice("allow", "deny"),
     "direct_mcp": _direct_mcp,
