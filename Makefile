@@ -42,7 +42,7 @@ test-vm: setup-vm
 	python scripts/test_on_vms.py $(if $(KEEP),--keep) $(if $(STEP),--step $(STEP)) $(SCENARIO)
 
 test-agents: setup-agents
-	pytest -m agents
+	PATH="$(abspath $(VENV))/node/bin:$$PATH" pytest -m agents
 
 bench: setup-bench
 	@status=0; for benchmark in $(or $(BENCH:%=benchmarks/%.py),benchmarks/[a-z]*.py); do \

@@ -20,6 +20,8 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 # The newest that Debian 12's Go compiles.
 ACTIONLINT_SOURCE = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.1"
+# What the MCP Inspector needs, which is newer than Debian's.
+OLDEST_NODE = (22, 19)
 
 # package: a program or file that shows it is there
 LAB = {
@@ -96,6 +98,8 @@ def main() -> None:
         run(sys.executable, ROOT / "scripts" / "build_page.py")
     if needs.actionlint:
         install_actionlint(venv)
+    if arguments.purpose == "agents":
+        install_node(venv / "node")
 
 
 def missing(packages: dict[str, str]) -> list[str]:
@@ -174,6 +178,19 @@ def install_actionlint(venv: Path) -> None:
     else:
         install_packages(missing({"golang-go": "go"}), [])
         run("env", f"GOBIN={program.parent}", "CGO_ENABLED=0", "go", "install", ACTIONLINT_SOURCE)
+
+
+def install_node(prefix: Path) -> None:
+    """`make test-agents` puts this prefix first on PATH."""
+    program = shutil.which("node", path=os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()]))
+    found = subprocess.check_output([program, "--version"], text=True).strip() if program else "v0.0"
+    if tuple(map(int, found[1:].split(".")[:2])) >= OLDEST_NODE:
+        return
+    oldest = ".".join(map(str, OLDEST_NODE))
+    if not shutil.which("micromamba"):
+        sys.exit(f"Node {found} is older than {oldest}\nfix: put a newer one on PATH, or install micromamba")
+    say(f"installing Node, since {found} is older than {oldest}")
+    run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "-c", "conda-forge", "nodejs=24")
 
 
 def run(*command: str | Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -12,10 +13,11 @@ from wt.mcp.tools import TOOLS
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(900)]
 
 
-@pytest.mark.parametrize("era", ["legacy", "modern"])
-def test_the_inspector_runs_a_terminal(install, home, workspace, era):
+@pytest.mark.parametrize(("era", "revision"), [("legacy", "2025-11-25"), ("modern", "2026-07-28")])
+def test_the_inspector_runs_a_terminal(install, home, workspace, era, revision):
     program = install("@modelcontextprotocol/inspector@2.12.0", "claude") / "mcp-inspector"
-    command, *arguments = [*wings.WT, "mcp", "stdio", "--client", "inspector"]
+    overheard = ["sh", "-c", 'tee -a ~/requests | "$@"', "sh"]
+    command, *arguments = [*overheard, *wings.WT, "mcp", "stdio", "--client", "inspector"]
     server = {"command": command, "args": arguments, "env": {"HOME": os.environ["HOME"]}}
     (home / "servers.json").write_text(json.dumps({"mcpServers": {"wing": server}}))
 
@@ -46,5 +48,7 @@ def test_the_inspector_runs_a_terminal(install, home, workspace, era):
         session = call("terminal_start", command=["sh", "-c", "echo $((6*7))"])["session"]
         assert call("terminal_wait", session=session, contains="42")["outcome"] == "matched"
         assert [record["principal"] for record in wings.audit()] == ["inspector"] * 2
+        asked_for = re.findall(r'protocolVersion": ?"([^"]+)', (home / "requests").read_text())
+        assert set(asked_for) == {revision}
     finally:
         wings.end_everything()
