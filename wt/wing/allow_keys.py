@@ -16,18 +16,19 @@ _NAME = "allow_keys"
 
 
 def rewritten(
-    text: str, filename: str, *, add: Sequence[AllowedKey] = (), remove: Collection[AllowedKey] = ()
-) -> str:
-    before = config.parse(text, filename)
+    content: bytes, filename: str, *, add: Sequence[AllowedKey] = (), remove: Collection[AllowedKey] = ()
+) -> bytes:
+    before = config.parse(content, filename)
     wanted = (*(entry for entry in before.allow_keys if entry not in remove), *add)
     if wanted == before.allow_keys:
-        return text
+        return content
+    text = config.with_settings(content, filename, {})
     try:
         edited = _edit(text, filename, [entry in remove for entry in before.allow_keys], add, wanted)
         after = config.parse(edited, filename)
         # An anchor or a merge can make one place in the text count in another.
         if replace(after, warnings=()) == replace(before, allow_keys=wanted, warnings=()):
-            return edited
+            return edited.encode()
     except (WtError, ValueError, yaml.YAMLError):
         pass
     cause = f"cannot change {_NAME} in {filename} without losing something"

@@ -30,14 +30,14 @@ class Draft:
 
     def __init__(self, state_dir: str) -> None:
         self.path = os.path.join(state_dir, config.NAME)
-        self.text = config.with_settings(config.read(state_dir), self.path, {})
+        self.content = config.read(state_dir)
 
     @property
     def config(self) -> config.Config:
-        return config.parse(self.text, self.path)
+        return config.parse(self.content, self.path)
 
     def set(self, **settings: object) -> None:
-        self.text = config.with_settings(self.text.encode(), self.path, settings)
+        self.content = config.with_settings(self.content, self.path, settings).encode()
 
     def pin(self, keys: Sequence[AllowedKey], origins: Sequence[str] = ()) -> None:
         """`origins` go in only with the first key, so no portal can widen them."""
@@ -45,14 +45,14 @@ class Draft:
         if origins and not found.passkey_origins and not found.lock.usable:
             self.set(passkey_origins=list(origins))
         new = [key for key in dict.fromkeys(keys) if key not in found.allow_keys]
-        self.text = allow_keys.rewritten(self.text, self.path, add=new)
+        self.content = allow_keys.rewritten(self.content, self.path, add=new)
 
     def revoke(self, who: str | None) -> None:
         """By user id, email, key or fingerprint. With None, all."""
         going = [entry for entry in self.config.allow_keys if who is None or _is_named(entry, who.strip())]
         if who is not None and not going:
             raise WtError(f"no pinned passkey matches {who!r}", "`wt wing allow` lists them")
-        self.text = allow_keys.rewritten(self.text, self.path, remove=going)
+        self.content = allow_keys.rewritten(self.content, self.path, remove=going)
 
 
 @contextlib.contextmanager
@@ -62,10 +62,10 @@ def editing(state_dir: str) -> Iterator[Draft]:
     with open(os.open(os.path.join(state_dir, "wing.yaml.lock"), os.O_RDWR | os.O_CREAT, 0o600)) as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         draft = Draft(state_dir)
-        original = draft.text
+        original = draft.content
         yield draft
-        if draft.text != original:
-            files.write(*os.path.split(os.path.realpath(draft.path)), draft.text)
+        if draft.content != original:
+            files.write(*os.path.split(os.path.realpath(draft.path)), draft.content.decode())
 
 
 def fetch(state_dir: str, url: str = "") -> Registered:
