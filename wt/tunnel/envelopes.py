@@ -6,13 +6,14 @@ import json
 import re
 from typing import Any
 
+from wt._errors import WtError
+
 Envelope = dict[str, Any]
 
 VERSION = 1
 WING_PATH = "/ws/wing"
 CLIENT_PATH = "/ws/relay"
 WINGS_PATH = "/api/wings"
-SECRET_FILE = "portal-secret"  # noqa: S105
 LOCAL_USER = "local"
 ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
 
@@ -41,7 +42,7 @@ _PURPOSES = {
 }
 
 
-class RejectedError(Exception):
+class RejectedError(WtError):
     """The other side, or the relay, broke the protocol."""
 
 

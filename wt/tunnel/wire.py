@@ -1,0 +1,104 @@
+"""A WebSocket as two streams of envelopes. Sending never waits, so channels cannot hold each other up."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import ipaddress
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from wt._errors import WtError
+from wt.tunnel import envelopes, portal
+from wt.tunnel.envelopes import Envelope, RejectedError
+
+if TYPE_CHECKING:
+    Socket = aiohttp.ClientWebSocketResponse
+
+_SECONDS_TO_CONNECT = 15
+_HEARTBEAT_SECONDS = 30
+# More than every channel's window together, so only a relay that has stopped reading reaches it.
+_MOST_UNSENT = 128 << 20
+# The relay adds its stamps to an envelope that may already be at the limit.
+_LARGEST_RECEIVED = envelopes.LARGEST_ENVELOPE + 4096
+_WHY_CLOSED = {
+    envelopes.CLOSE_BAD_ENVELOPE: "the portal did not understand us, and may be another release",
+    envelopes.CLOSE_NO_WING: "that wing is not connected to the portal",
+    envelopes.CLOSE_REPLACED: "another wing has connected with this one's id",
+    envelopes.CLOSE_TOO_SLOW: "the portal dropped us for reading too slowly",
+}
+
+
+class Wire:
+    def __init__(self, socket: Socket) -> None:
+        self._socket = socket
+        self._outbox: asyncio.Queue[str] = asyncio.Queue()
+        self._unsent = 0
+
+    def send(self, envelope: Envelope) -> None:
+        text = envelopes.encode(envelope)
+        self._unsent += len(text)
+        self._outbox.put_nowait(text)
+
+    async def run(self, deliver: Callable[[Envelope], None]) -> None:
+        """Carries both directions until the connection ends, and then raises a WtError that says why."""
+        writer = asyncio.create_task(self._write())
+        try:
+            async for frame in self._socket:
+                if frame.type is not aiohttp.WSMsgType.TEXT or self._unsent > _MOST_UNSENT:
+                    break
+                deliver(envelopes.parse(frame.data))
+        except RejectedError as error:
+            raise WtError(f"the portal broke the protocol: {error}") from None
+        finally:
+            writer.cancel()
+        raise WtError(_WHY_CLOSED.get(self._socket.close_code or 0, "the connection to the portal was lost"))
+
+    async def _write(self) -> None:
+        # The reader sees the same loss, and reports it.
+        with contextlib.suppress(OSError):
+            while True:
+                text = await self._outbox.get()
+                await self._socket.send_str(text)
+                self._unsent -= len(text)
+
+
+def checked_url(text: str) -> str:
+    """Without TLS, whoever is on the path could forge the sender of any envelope."""
+    try:
+        url = urlsplit(text.strip())
+        is_bare = url.hostname and url.port != 0 and url.path in ("", "/") and "@" not in url.netloc
+    except ValueError:
+        is_bare = False
+    if not is_bare or url.scheme not in ("http", "https") or url.query or url.fragment:
+        raise WtError("that is not a portal's address", f"write one such as {portal.DEFAULT_ADDRESS}")
+    if url.scheme == "http" and not _is_loopback(url.hostname or ""):
+        fix = "use https, or forward the portal's port to this machine with `ssh -R`"
+        raise WtError(f"plain http goes only to loopback, and not to {url.hostname}", fix)
+    return f"{url.scheme}://{url.netloc}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@contextlib.asynccontextmanager
+async def connect(url: str, path: str, secret: bytes) -> AsyncIterator[Wire]:
+    url = checked_url(url)
+    async with aiohttp.ClientSession() as session:
+        try:
+            async with asyncio.timeout(_SECONDS_TO_CONNECT):
+                socket = await portal.connect(
+                    session, url, path, secret, heartbeat=_HEARTBEAT_SECONDS, max_msg_size=_LARGEST_RECEIVED
+                )
+        except (aiohttp.ClientError, OSError) as error:
+            cause = f"cannot reach a portal at {url}: {str(error) or 'it does not answer'}"
+            raise WtError(cause, "start it with `wt serve --local`, or check the tunnel to it") from None
+        # Leaving the session closes the socket, without waiting for a portal that may never answer.
+        yield Wire(socket)
