@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wt._errors import WtError
+from wt._paths import is_within
 from wt.access import clients, workspaces
 from wt.access.clients import Client, Clients
 from wt.access.grants import GRANTS, OPERATOR
@@ -14,10 +15,18 @@ SANDBOXED = "wingthing-sandbox"
 OUTER_BOUNDARY = "outer-boundary"
 # No client can have this name.
 OPERATORS_NAME = "(operator)"
+# The grant to learn that a wing is locked, and to offer it a passkey. Every portal's user has it.
+GREETING = "greeting"
+# A local portal's one user, who is the wing's owner.
+_LOCAL_USER = "local"
 
 
 class RefusedError(WtError):
     """The rules do not allow it."""
+
+
+class LockedError(RefusedError):
+    """A passkey would help."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,18 @@ class Rules:
 
 
 @dataclass(frozen=True)
+class Remote:
+    """Someone at a portal: whom the relay names, and the key that their handshake proved."""
+
+    user_id: str
+    email: str
+    role: str
+    key: bytes
+    # They hold a live token from the passkey ceremony.
+    verified: bool = False
+
+
+@dataclass(frozen=True)
 class Caller:
     """What a transport established when the connection opened. No argument of a call can change it."""
 
@@ -41,9 +62,12 @@ class Caller:
     # The person at the command line.
     operator: bool = False
     cwd: str = ""
+    remote: Remote | None = None
 
     @property
     def actor(self) -> str:
+        if self.remote:
+            return f"(portal:{self.remote.user_id})"
         return OPERATORS_NAME if self.operator else self.client or clients.DEFAULT
 
     @property
@@ -58,6 +82,8 @@ class Need:
     grant: str = ""
     # A workspace, with its links resolved.
     directory: str = ""
+    # A directory whose subdirectories are to be named, with its links resolved.
+    listing: str = ""
     # The record of the session that it acts on.
     session: Mapping[str, str] | None = None
     # It starts, or types into, something that has no sandbox.
@@ -67,6 +93,8 @@ class Need:
 
 
 def principal(rules: Rules, caller: Caller) -> str:
+    if caller.remote:
+        return rules.owner if caller.remote.user_id == _LOCAL_USER else caller.actor
     name = rules.clients.listed.get(caller.actor, Client()).owner or caller.actor
     return rules.owner if caller.operator or name == clients.DEFAULT else name
 
@@ -78,6 +106,8 @@ def decide(rules: Rules, caller: Caller, need: Need) -> Client:
         raise RefusedError("--unsandboxed needs `allow_unsandboxed: true` in wing.yaml", fix)
     if caller.operator:
         return Client(grants=frozenset((*GRANTS, OPERATOR)))
+    if caller.remote:
+        return _decide_remote(rules, caller.remote, need)
 
     client = _admit(rules, caller)
     if need.grant and need.grant not in client.grants:
@@ -94,9 +124,7 @@ def decide(rules: Rules, caller: Caller, need: Need) -> Client:
             directory, rules.paths, rules.home
         ):
             directory = ""
-    if directory and (objection := workspaces.objection(directory, rules.paths, rules.home, caller.cwd)):
-        fix = "give a project's directory as cwd, or ask the operator to name this one in `paths`"
-        raise RefusedError(f"a client may not work in {directory}: {objection}", fix)
+    _check_workspace(rules, directory, caller.cwd)
     if need.usage:
         _check_bounds(client, *need.usage(principal(rules, caller)))
     return client
@@ -108,6 +136,39 @@ def allows(rules: Rules, caller: Caller, need: Need) -> bool:
     except RefusedError:
         return False
     return True
+
+
+def _decide_remote(rules: Rules, remote: Remote, need: Need) -> Client:
+    """The owner, in person, so every principal's sessions are theirs to see: but only within `paths`."""
+    if remote.user_id != _LOCAL_USER:
+        raise RefusedError("this wing serves only a local portal's own user")
+    if rules.locked and not remote.verified:
+        if replace(need, grant=need.grant or GREETING) != Need(GREETING):
+            raise LockedError("this wing is locked", "unlock it with your passkey")
+        return Client(grants=frozenset((GREETING,)))
+    if need.grant and need.grant not in (*GRANTS, GREETING):
+        raise RefusedError(f"a portal's user lacks the grant {need.grant}")
+    if need.session is not None and not workspaces.root(
+        need.session.get("cwd", "/"), rules.paths, rules.home
+    ):
+        raise RefusedError("the session is outside the wing's `paths`")
+    if need.listing and not _may_list(rules, need.listing):
+        raise RefusedError(f"{need.listing} is not among the directories that this wing offers")
+    _check_workspace(rules, need.directory)
+    return Client(grants=frozenset((*GRANTS, GREETING)))
+
+
+def _may_list(rules: Rules, directory: str) -> bool:
+    """What could be a workspace, and the plainly named directories on the way down to one."""
+    top = workspaces.root(directory, rules.paths, rules.home) if rules.paths else rules.home
+    is_on_the_way = top and is_within(directory, top) and "/." not in directory[len(top) - 1 :]
+    return bool(is_on_the_way) or not workspaces.objection(directory, rules.paths, rules.home)
+
+
+def _check_workspace(rules: Rules, directory: str, started_in: str = "") -> None:
+    if directory and (objection := workspaces.objection(directory, rules.paths, rules.home, started_in)):
+        fix = "give a project's directory as cwd, or ask the operator to name this one in `paths`"
+        raise RefusedError(f"a client may not work in {directory}: {objection}", fix)
 
 
 def _admit(rules: Rules, caller: Caller) -> Client:

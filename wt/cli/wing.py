@@ -9,11 +9,12 @@ from typing import Any
 from wt._errors import WtError
 from wt._paths import state_dir
 from wt._text import printable, tell
+from wt.cli import wing_lock
 from wt.mcp import control
-from wt.terminal import files, store
+from wt.terminal import store
 from wt.wing import process
 
-_RELAY_FLAGS = ("roost", "org", "allow", "local")
+_RELAY_FLAGS = ("org", "allow")
 
 
 def main(argv: list[str]) -> int:
@@ -22,7 +23,10 @@ def main(argv: list[str]) -> int:
 
     start = actions.add_parser("start", help="start this state directory's wing", allow_abbrev=False)
     start.set_defaults(run=_start)
-    start.add_argument("--local-only", action="store_true", help="no account and no network; required")
+    reach = start.add_mutually_exclusive_group()
+    reach.add_argument("--local-only", action="store_true", help="no portal, no account and no network")
+    reach.add_argument("--local", action="store_true", help="also serve the portal of `wt serve --local`")
+    reach.add_argument("--roost", metavar="URL", help="also serve the portal there, as through an SSH tunnel")
     start.add_argument("--foreground", action="store_true", help="stay, and log to stderr")
     start.add_argument("--paths", metavar="DIR,...", help="where clients may work")
     start.add_argument("--labels", metavar="LABEL,...", help="shown to clients")
@@ -42,6 +46,7 @@ def main(argv: list[str]) -> int:
     config.add_argument("change", nargs="*", help=argparse.SUPPRESS)
     for action in (status, config):
         action.add_argument("--json", action="store_true", help="print JSON")
+    wing_lock.add_actions(actions.add_parser, _ask)
 
     options = parser.parse_args(argv)
     options.run(options)
@@ -50,9 +55,10 @@ def main(argv: list[str]) -> int:
 
 def _start(options: argparse.Namespace) -> None:
     for flag in filter(vars(options).get, _RELAY_FLAGS):
-        raise WtError(f"--{flag} is for a relay, which this wing does not use", "use --local-only alone")
-    if not options.local_only:
-        raise WtError("a wing runs only without a relay", "run `wt wing start --local-only`")
+        raise WtError(f"--{flag} is for a hosted relay, which this wing does not use", "leave it out")
+    if not (options.local_only or options.local or options.roost):
+        fix = "run `wt wing start --local-only`, or `wt wing start --local` to reach it from a browser"
+        raise WtError("a wing must be told whether to serve a portal", fix)
     if options.paths is not None and not _value("paths", options.paths):
         raise WtError("--paths names no directory", "name one, or leave the flag out")
     flags = {
@@ -63,6 +69,8 @@ def _start(options: argparse.Namespace) -> None:
     from wt.wing import config
 
     config.with_settings(b"", "the command line", flags)
+    if not options.local_only:
+        flags["roost"] = options.roost or ""
     if not options.foreground:
         for warning in config.load(state_dir()).warnings:
             tell(f"warning: {warning}")
@@ -89,26 +97,27 @@ def _status(options: argparse.Namespace) -> None:
         return
     print(f"the wing is running, as pid {status['pid']}" if status else "the wing is not running")
     shown = ("wing_id", "owner", "release", "socket", "sessions", "waiting_for_approval") if status else ()
-    _print({key: (known | status)[key] for key in shown or ("sessions",)})
+    linked = [key for key in ("fingerprint", "portal", "portal_connected") if key in status]
+    _print({key: (known | status)[key] for key in (*(shown or ("sessions",)), *linked)})
+    if status.get("portal_error"):
+        tell(status["portal_error"])
     if status.get("reload_error"):
         tell(f"the last reload failed, so the earlier rules hold: {status['reload_error']}")
 
 
 def _config(options: argparse.Namespace) -> None:
-    from wt.wing import config, identity
+    from wt.wing import config, locking
 
     if options.change:
         verb, *pairs = options.change
         if verb != "set" or not pairs or not all("=" in pair for pair in pairs):
             raise WtError("a change is written `wt wing config set KEY=VALUE...`")
         settings = {key: _value(key, text) for key, _, text in (pair.partition("=") for pair in pairs)}
-        settable = [key for key in config.READERS if key not in ("wing_id", "direct_mcp")]
+        settable = [key for key in config.READERS if key not in ("wing_id", "direct_mcp", "allow_keys")]
         for key in settings.keys() - {*settable, *config.UNSUPPORTED}:
             raise WtError(f"{key!r} cannot be set", f"use one of {', '.join(settable)}")
-        identity.claim(state_dir())
-        path = os.path.join(state_dir(), config.NAME)
-        text = config.with_settings(config.read(state_dir()), path, settings)
-        files.write(*os.path.split(os.path.realpath(path)), text)
+        with locking.editing(state_dir()) as draft:
+            draft.set(**settings)
         status = _ask(reload=True) or {}
         if status.get("reload_error"):
             raise WtError(f"saved, but the wing keeps its earlier rules: {status['reload_error']}")
@@ -120,14 +129,15 @@ def _config(options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps(found.as_json()))
     else:
-        _print(found.as_json() | {"idle_timeout": f"{found.idle_timeout}s"})
+        durations = {key: f"{getattr(found, key)}s" for key in ("idle_timeout", "auth_ttl")}
+        _print(found.as_json() | durations | {"allow_keys": tuple(map(str, found.allow_keys))})
 
 
 def _value(key: str, text: str) -> object:
     def absolute(path: str) -> str:
         return path and os.path.abspath(os.path.expanduser(path))
 
-    if key in ("paths", "labels"):
+    if key in ("paths", "labels", "passkey_origins"):
         entries = [entry.strip() for entry in text.split(",") if entry.strip()]
         return list(map(absolute, entries)) if key == "paths" else entries
     if key in ("egg_config", "root"):

@@ -12,7 +12,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from io import TextIOWrapper
 from typing import Any
 
@@ -27,6 +27,7 @@ from wt.wing.service import Wing, read_settings
 
 _log = logging.getLogger("wt.wing")
 _LARGEST_LOG = 4 << 20
+_Adapter = Callable[[], Coroutine[None, None, None]]
 
 
 def main() -> None:
@@ -46,6 +47,8 @@ def main() -> None:
 
 
 def run(state_dir: str, flags: Mapping[str, Any], log: logging.Handler, ready: Callable[[], None]) -> None:
+    """The flag `roost` is a portal's address, or "" for this state directory's own."""
+    roost, flags = flags.get("roost"), {key: flags[key] for key in flags if key != "roost"}
     # Until it serves, there is nothing to reload.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     log.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
@@ -53,8 +56,9 @@ def run(state_dir: str, flags: Mapping[str, Any], log: logging.Handler, ready: C
     identity.claim(state_dir)
     with _only_wing(state_dir):
         wing = Wing(read_settings(state_dir, flags), flags)
+        adapters = [] if roost is None else [_link_to_portal(wing, roost)]
         with _listener(state_dir) as listener:
-            asyncio.run(_serve(wing, listener, ready))
+            asyncio.run(_serve(wing, listener, adapters, ready))
 
 
 def tell_systemd() -> None:
@@ -63,7 +67,15 @@ def tell_systemd() -> None:
             manager.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)
 
 
-async def _serve(wing: Wing, listener: socket.socket, ready: Callable[[], None]) -> None:
+def _link_to_portal(wing: Wing, url: str) -> _Adapter:
+    from wt.wing.relay.link import Link
+
+    return Link(wing, url).keep
+
+
+async def _serve(
+    wing: Wing, listener: socket.socket, adapters: list[_Adapter], ready: Callable[[], None]
+) -> None:
     loop, ending = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGHUP, wing.reload)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -71,8 +83,11 @@ async def _serve(wing: Wing, listener: socket.socket, ready: Callable[[], None])
     address = listener.getsockname()
     server = await Server(wing).start(listener)
     _log.info("serving on %s", address)
+    running = [asyncio.create_task(adapter()) for adapter in adapters]
     ready()
     await ending.wait()
+    for task in running:
+        task.cancel()
     server.close()
     _log.info("stopped; sessions keep running")
 

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from wt import __version__
@@ -19,21 +19,30 @@ from wt.access.approvals import Approvals
 from wt.access.decision import Caller, Need, RefusedError, Rules
 from wt.access.grants import OPERATOR
 from wt.access.spawns import SpawnWindow
-from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
+from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
 from wt.wing import config, credentials, identity, run_tools, terminal_tools, wing_tools
 from wt.wing.call import Action, Call, Result, Settings
+
+
+class Offer(NamedTuple):
+    tool: Tool
+    handler: Callable[[Call], Action]
+
 
 _log = logging.getLogger("wt.wing")
 _ALL_TOOLS = TOOLS | OPERATOR_TOOLS
 # A tool's handler is the function of its name.
-_HANDLERS: dict[str, Callable[[Call], Action]] = {
-    name: handler
+_LOCAL_OFFERS = {
+    name: Offer(_ALL_TOOLS[name], handler)
     for module in (wing_tools, terminal_tools, run_tools)
     for name, handler in vars(module).items()
     if name in _ALL_TOOLS
 }
 # One at a time for each principal, so that what was counted or found free is still so when it is used.
-_EXCLUSIVE = ("terminal_start", "agent_start", "agent_run", "agent_steer", "terminal_rename", "session_start")
+_EXCLUSIVE = (
+    *("terminal_start", "agent_start", "agent_run", "agent_steer", "terminal_rename", "session_start"),
+    *("pty.start", "session.rename"),
+)
 
 
 def read_settings(state_dir: str, flags: Mapping[str, Any], *, serving: bool = True) -> Settings:
@@ -57,6 +66,10 @@ class Wing:
         self._spawns = SpawnWindow()
         self._approvals = Approvals()
         self._turns: WeakValueDictionary[tuple[str, bool], asyncio.Lock] = WeakValueDictionary()
+        # The link to a portal, if there is one, fills these in.
+        self.remote_offers: Mapping[str, Offer] = {}
+        self.relay_status: Result = {}
+        self.after_reload: list[Callable[[], None]] = []
         self._announce()
 
     def reload(self) -> None:
@@ -70,6 +83,8 @@ class Wing:
             self._reload_error = ""
             self._announce()
             _log.info("reloaded")
+            for follow in self.after_reload:
+                follow()
 
     def status(self) -> Result:
         return {
@@ -80,13 +95,14 @@ class Wing:
             "flags": list(self._flags),
             "reload_error": self._reload_error,
             "waiting_for_approval": len(self._approvals.waiting()),
+            **self.relay_status,
         }
 
     async def call(self, caller: Caller, tool: str, arguments: object) -> Result:
         """Writes exactly one audit record, before anything is done."""
         principal = decision.principal(self.settings.rules, caller)
         # A name that is no tool's is the caller's own text, which the log does not take.
-        name = tool if tool in _ALL_TOOLS else "(invalid)"
+        name = tool if tool in self._offers(caller) else "(invalid)"
         entry = audit.Entry(principal, caller.actor, name, audit.digest(arguments), caller.isolation)
         try:
             approved = await self._confirm(caller, tool, arguments, entry)
@@ -141,7 +157,8 @@ class Wing:
         return await action.perform() if tool in _EXCLUSIVE else action
 
     def _check(self, caller: Caller, tool: str, arguments: object, entry: audit.Entry) -> Call:
-        settings, known = self.settings, _ALL_TOOLS.get(tool)
+        settings, offer = self.settings, self._offers(caller).get(tool)
+        known = offer.tool if offer else None
         entry.principal, entry.target = decision.principal(settings.rules, caller), ""
         if known is None or (known.grant == OPERATOR and not caller.operator):
             raise RefusedError(f"there is no tool {tool[:64]!r}")
@@ -153,9 +170,12 @@ class Wing:
     async def _prepare(self, call: Call, tool: str) -> Action:
         """On a thread, since it reads files that a client chose."""
         try:
-            return await asyncio.to_thread(_HANDLERS[tool], call)
+            return await asyncio.to_thread(self._offers(call.caller)[tool].handler, call)
         except ValueError as error:
             raise WtError("an argument holds a NUL, or text that is not Unicode") from error
+
+    def _offers(self, caller: Caller) -> Mapping[str, Offer]:
+        return self.remote_offers if caller.remote else _LOCAL_OFFERS
 
     def _turn(self, caller: Caller, tool: str = "") -> asyncio.Lock:
         """A caller's calls queue behind its own, and so take at most two of the threads that all share."""

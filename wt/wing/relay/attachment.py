@@ -1,0 +1,130 @@
+"""Serves a wt-pty channel: one client's view of one terminal.
+
+Nothing is queued here. A client that does not acknowledge stops `_show`, and the holder takes it from there.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from typing import Any
+
+from wt._errors import WtError
+from wt.access import decision
+from wt.access.decision import Remote
+from wt.terminal import store
+from wt.terminal.viewer import Viewer
+from wt.tunnel.channel import Channel, ClosedError, Message, as_json
+from wt.tunnel.envelopes import RejectedError
+from wt.wing import sessions
+from wt.wing.call import Result, Settings
+from wt.wing.relay import tools, workspace
+from wt.wing.relay.gate import Gate, failure
+
+_LOOK_EVERY = 1
+_SECONDS_FOR_LAST_WORDS = 10
+
+
+async def serve(gate: Gate, sender: Remote, channel: Channel, hello: Message) -> None:
+    if hello.type != tools.ATTACH or not hello.session_id:
+        raise RejectedError("a terminal's channel must open with pty.attach")
+    arguments = {**hello.fields(), "session": hello.session_id}
+    token = arguments.pop("auth_token", None)
+    try:
+        allowed = await gate.call(sender, token, tools.ATTACH, arguments)
+        ending = await _Attachment(gate, sender, token, channel, hello.session_id, **allowed).run()
+    except (ClosedError, RejectedError):
+        raise
+    except Exception as error:
+        ending = failure(error)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(None if "reason" in ending else _SECONDS_FOR_LAST_WORDS):
+            await channel.send(Message("pty.ended", as_json(ending), hello.session_id))
+
+
+class _Attachment:
+    def __init__(
+        self,
+        gate: Gate,
+        sender: Remote,
+        token: object,
+        channel: Channel,
+        session_id: str,
+        *,
+        terminal: store.Terminal,
+        given: Result,
+    ) -> None:
+        self._gate, self._sender, self._token = gate, sender, token
+        self._channel, self._session_id = channel, session_id
+        self._terminal, self._given = terminal, given
+        self._watching: bool = given["spectate"]
+        self._judged: tuple[Settings, decision.Caller] | None = None
+
+    async def run(self) -> Result:
+        """The body of pty.ended."""
+        size = {key: self._given[key] for key in ("cols", "rows")}
+        if self._watching:
+            viewer = await Viewer.watch(self._terminal)
+        else:
+            viewer = await Viewer.control(self._terminal, **size, takeover=self._given["takeover"])
+        with viewer:
+            described = {**sessions.describe(self._terminal), "cols": viewer.cols, "rows": viewer.rows}
+            await self._send("pty.attached", as_json(described))
+            parts = [*map(asyncio.create_task, (self._show(viewer), self._obey(viewer), self._look()))]
+            try:
+                # Only `_show` ends without raising.
+                for first in asyncio.as_completed(parts):
+                    await first
+                    break
+            except decision.RefusedError:
+                viewer.close()
+                await self._gate.record_refusal(self._sender, tools.ATTACH, self._terminal.id)
+                raise
+            finally:
+                for part in parts:
+                    part.cancel()
+                await asyncio.gather(*parts, return_exceptions=True)
+        ending: dict[str, Any] = {"reason": str(viewer.end).replace(" ", "_")}
+        return ending | ({"exit_code": viewer.status} if viewer.end == "exited" else {})
+
+    async def _show(self, viewer: Viewer) -> None:
+        size = viewer.cols, viewer.rows
+        while output := await viewer.read():
+            self._check()
+            if self._watching and size != (viewer.cols, viewer.rows):
+                size = viewer.cols, viewer.rows
+                await self._send("pty.resized", as_json({"cols": viewer.cols, "rows": viewer.rows}))
+            await self._send("pty.output", output)
+
+    async def _obey(self, viewer: Viewer) -> None:
+        while True:
+            message = await self._channel.receive()
+            self._check()
+            if message.type not in ("pty.input", "pty.resize"):
+                raise RejectedError("a terminal's channel carries only input and resizes")
+            if self._watching:
+                raise decision.RefusedError("a spectator cannot type or resize", "attach instead")
+            size = tools.RESIZE.check(message.fields()) if message.type == "pty.resize" else None
+            # The terminal has ended or been taken over. `_show` has output left to send, and then says which.
+            with contextlib.suppress(WtError, ConnectionError):
+                await (viewer.resize(size["cols"], size["rows"]) if size else viewer.type(message.body))
+
+    async def _look(self) -> None:
+        """Ends an idle attachment whose right has lapsed, and announces the agent's previews."""
+        announced = None
+        while True:
+            self._check()
+            if (found := await asyncio.to_thread(workspace.preview_version, self._terminal)) != announced:
+                announced = found
+                await self._send("pty.preview", b"")
+            await asyncio.sleep(_LOOK_EVERY)
+
+    def _check(self) -> None:
+        """Before every frame in either direction. The decision is made anew only when its inputs change."""
+        now = self._gate.wing.settings, self._gate.caller(self._sender, self._token)
+        if self._judged != now:
+            tools.judge_attachment(*now, self._terminal, watching=self._watching)
+            self._judged = now
+
+    async def _send(self, kind: str, body: bytes) -> None:
+        await self._channel.send(Message(kind, body, self._session_id))

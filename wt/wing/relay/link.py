@@ -1,0 +1,95 @@
+"""Keeps the wing registered with its portal. Whatever happens here, the wing's local work goes on."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import random
+import time
+
+from wt._errors import WtError
+from wt.tunnel import envelopes, keys, noise, portal, wire
+from wt.tunnel.envelopes import Envelope
+from wt.wing.relay.gate import Gate
+from wt.wing.relay.switchboard import Switchboard
+from wt.wing.service import Wing
+
+_log = logging.getLogger("wt.wing")
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 15
+# A connection that lasted this long was sound, so its loss starts the pauses afresh.
+_SETTLED_SECONDS = 30
+
+
+def pause(failures: int) -> float:
+    """Random, so that a fleet does not return to a restarted portal all at once."""
+    longest = min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(failures, 16))
+    return random.uniform(longest / 2, longest)
+
+
+class Link:
+    def __init__(self, wing: Wing, url: str) -> None:
+        """With no `url`, it is the portal of the wing's own state directory."""
+        self._wing, self._url = wing, url and wire.checked_url(url)
+        self._state_dir = wing.settings.state_dir
+        self._key = keys.identity(self._state_dir)
+        self._gate = Gate(wing)
+        wing.relay_status = self._status = {
+            "fingerprint": keys.fingerprint(noise.public(self._key)),
+            "portal": self._url or portal.address(self._state_dir),
+            "portal_connected": False,
+            "portal_error": "",
+        }
+
+    async def keep(self) -> None:
+        failures = 0
+        while True:
+            began = time.monotonic()
+            try:
+                await self._serve()
+            except WtError as error:
+                self._report(str(error))
+            except Exception as error:
+                self._report(f"the connection to the portal failed: {error!r}")
+            failures = 0 if time.monotonic() - began > _SETTLED_SECONDS else failures + 1
+            await asyncio.sleep(pause(failures))
+
+    async def _serve(self) -> None:
+        # Read at each attempt: the portal may start after the wing, on any port.
+        url = self._status["portal"] = self._url or portal.address(self._state_dir)
+        async with wire.connect(url, envelopes.WING_PATH, portal.wing_secret(self._state_dir)) as link:
+            board = Switchboard(self._gate, self._wing.settings.wing_id, self._key, link.send)
+
+            def deliver(envelope: Envelope) -> None:
+                if envelope["type"] != envelopes.REGISTERED:
+                    board.deliver(envelope)
+                elif not self._status["portal_connected"]:
+                    self._status.update(portal_connected=True, portal_error="")
+                    _log.info("connected to the portal at %s", url)
+
+            def register() -> None:
+                link.send(self._registration(board.wing_id))
+
+            register()
+            self._wing.after_reload.append(register)
+            try:
+                await link.run(deliver)
+            finally:
+                self._wing.after_reload.remove(register)
+                board.close()
+
+    def _registration(self, wing_id: str) -> Envelope:
+        return {
+            "type": envelopes.REGISTER,
+            "version": envelopes.VERSION,
+            "wing_id": wing_id,
+            "public_key": keys.encode(noise.public(self._key)),
+            "locked": self._wing.settings.config.locked,
+            "purpose_binding": True,
+        }
+
+    def _report(self, problem: str) -> None:
+        """An outage is logged once, and not at each attempt."""
+        if problem != self._status["portal_error"]:
+            _log.warning("%s", problem)
+        self._status.update(portal_connected=False, portal_error=problem)

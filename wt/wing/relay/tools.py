@@ -1,0 +1,182 @@
+"""What a portal's user can ask of the wing, by the protocol's inner types. See wt.wing.call for handlers."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from wt._errors import WtError
+from wt.access import audit, decision
+from wt.access.decision import Caller, Need, RefusedError
+from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
+from wt.policy import profiles
+from wt.terminal import client, store
+from wt.tunnel import envelopes
+from wt.wing import sessions, terminal_tools, wing_tools
+from wt.wing.call import Action, Call, Result, Settings, answer, is_unsandboxed
+from wt.wing.launch import Launch, Request
+from wt.wing.relay import workspace
+from wt.wing.service import Offer
+
+ATTACH = "pty.attach"
+_PREVIEW_LINES = 24
+_LONGEST_PREVIEW = 8000
+# One holder that has been stopped must not keep every other card from the page.
+_SECONDS_FOR_A_CARD = 5
+_MOST_ENTRIES = 1000
+# A page asks these every few seconds. They are in the log, but would bury all else in a view of it.
+_POLLS = ("wing.info", "sessions.list", "sessions.history")
+
+
+def judge_attachment(settings: Settings, caller: Caller, session: store.Terminal, *, watching: bool) -> None:
+    grant, unsandboxed = ("terminal.read", False) if watching else ("terminal.send", is_unsandboxed(session))
+    decision.decide(settings.rules, caller, Need(grant, session=session.meta, unsandboxed=unsandboxed))
+    if watching and not settings.config.spectate:
+        raise RefusedError("this wing allows no spectators", "attach, or set `spectate: true` in wing.yaml")
+
+
+def _info(call: Call) -> Action:
+    settings = call.settings
+    authorized = decision.allows(settings.rules, call.caller, Need("wing.read"))
+    info = {"wing_id": settings.wing_id, "label": settings.config.label, "locked": settings.config.locked}
+    if not authorized:
+        return answer({**info, "authorized": False})
+    info |= {"authorized": True, "home": settings.rules.home, "spectate": settings.config.spectate}
+    capabilities = wing_tools.wingthing_capabilities(call)
+
+    async def perform() -> Result:
+        found = await capabilities.perform()
+        return info | {key: found[key] for key in ("version", "labels", "paths", "backend", "agents")}
+
+    return Action(perform)
+
+
+def _running(call: Call) -> Action:
+    return _cards([each for each in call.sessions(runs=False) if each.state == "running"])
+
+
+def _ended(call: Call) -> Action:
+    return _cards([each for each in reversed(call.sessions(runs=False)) if each.state != "running"])
+
+
+def _cards(found: list[store.Terminal]) -> Action:
+    async def card(session: store.Terminal) -> Result:
+        now: dict[str, Any] = {}
+        preview = ""
+        with contextlib.suppress(WtError, OSError):
+            async with asyncio.timeout(_SECONDS_FOR_A_CARD):
+                now = await client.describe(session) if session.state == "running" else {}
+                preview = await client.preview(session, lines=_PREVIEW_LINES)
+        live = {key: now[key] for key in now.keys() & {"attached", "viewers", "idle_seconds", "cols", "rows"}}
+        return {**sessions.describe(session), **live, "preview": preview[-_LONGEST_PREVIEW:]}
+
+    async def perform() -> Result:
+        return {"sessions": await asyncio.gather(*map(card, found))}
+
+    return Action(perform)
+
+
+def _start(call: Call) -> Action:
+    given = call.arguments
+    size = {"cols": given["cols"], "rows": given["rows"]}
+    launch = Launch(call, Request(given["cwd"], given.get("name", ""), given.get("agent"), size=size))
+    if "agent" not in given:
+        return launch.action(given.get("command") or launch.shell())
+    profile = profiles.find(given["agent"])
+    unattended = profile.unattended if launch.policy.unattended else ()
+    return launch.action([*profile.command, *unattended, *given.get("command", ())])
+
+
+def _attach(call: Call) -> Action:
+    session = call.session(call.arguments["session"])
+    judge_attachment(call.settings, call.caller, session, watching=call.arguments["spectate"])
+    return answer({"terminal": session, "given": call.arguments})
+
+
+def _preview(call: Call) -> Action:
+    return answer({"text": workspace.preview(call.session(call.arguments["session"]))})
+
+
+def _directories(call: Call) -> Action:
+    rules, wanted = call.settings.rules, call.arguments.get("path", "")
+
+    def may_list(path: str) -> bool:
+        return call.allows(Need(listing=path))
+
+    if rules.paths and not wanted:
+        roots = dict.fromkeys(filter(may_list, map(os.path.realpath, rules.paths)))
+        entries = [{"name": root, "path": root} for root in roots if os.path.isdir(root)]
+        return answer({"path": "", "parent": None, "usable": False, "entries": entries, "truncated": False})
+
+    wanted = "." + wanted[1:] if wanted == "~" or wanted.startswith("~/") else wanted
+    directory = os.path.realpath(os.path.join(rules.home, wanted))
+    call.require(Need(listing=directory))
+    if not os.path.isdir(directory):
+        raise WtError(f"{directory} is not a directory")
+    found = workspace.subdirectories(directory)
+    entries = []
+    for name, is_link in found[:_MOST_ENTRIES]:
+        path = os.path.realpath(os.path.join(directory, name))
+        if not is_link or (may_list(path) and os.path.isdir(path)):
+            entries.append({"name": name, "path": path})
+    above = os.path.dirname(directory)
+    parent = above if above != directory and may_list(above) else "" if rules.paths else None
+    here = {"path": directory, "parent": parent, "usable": call.allows(Need(directory=directory))}
+    return answer({**here, "entries": entries, "truncated": len(found) > _MOST_ENTRIES})
+
+
+def _audit(call: Call) -> Action:
+    """A record with a target is shown only to a caller who may see that session."""
+    given = call.arguments
+    if "session" in given:
+        visible = {call.session(given["session"]).id}
+    else:
+        visible = {"", *(each.id for runs in (False, True) for each in call.sessions(runs=runs))}
+    records = []
+    for record in _newest_first(os.path.join(call.settings.state_dir, audit.NAME)):
+        is_poll = record.get("tool") in _POLLS and record.get("decision") == "allowed"
+        if not is_poll and str(record.get("target", "")) in visible:
+            records.append(record)
+            if len(records) == given["limit"]:
+                break
+    return answer({"records": records})
+
+
+def _newest_first(path: str) -> Iterator[Result]:
+    for name in (path, f"{path}.1"):
+        with contextlib.suppress(FileNotFoundError), open(name, "rb") as log:
+            for line in reversed(log.readlines()):
+                # A power cut can tear a record.
+                with contextlib.suppress(envelopes.RejectedError):
+                    yield envelopes.parse_object(line)
+
+
+_SESSION = TOOLS["terminal_read"].required
+_SIZE = {key: OPERATOR_TOOLS["session_start"].required[key] for key in ("cols", "rows")}
+_LOCAL_START = TOOLS["terminal_start"].optional
+_CWD = {"cwd": _LOCAL_START["cwd"]}
+_AGENT = {"agent": TOOLS["agent_start"].required["agent"]}
+_START = {"command": _LOCAL_START["command"], "name": _LOCAL_START["label"]}
+_VIEW = {name: {"type": "boolean", "default": False} for name in ("spectate", "takeover")}
+_LIMIT = {"limit": {"type": "integer", "default": 200, "minimum": 1, "maximum": 1000}}
+
+RESIZE = Tool("terminal.send", "Resize the attached terminal.", _SIZE)
+OFFERS = {
+    "wing.info": Offer(Tool(decision.GREETING, "Describe the wing."), _info),
+    "sessions.list": Offer(Tool("terminal.read", "List the running terminals."), _running),
+    "sessions.history": Offer(Tool("terminal.read", "List the ended ones."), _ended),
+    "session.read": Offer(TOOLS["terminal_read"], terminal_tools.terminal_read),
+    "session.rename": Offer(TOOLS["terminal_rename"], terminal_tools.terminal_rename),
+    "pty.start": Offer(Tool("terminal.start", "Start a terminal.", _CWD, _AGENT | _START | _SIZE), _start),
+    ATTACH: Offer(Tool("terminal.read", "Control or watch one.", _SESSION, _SIZE | _VIEW), _attach),
+    "pty.kill": Offer(TOOLS["terminal_stop"], terminal_tools.terminal_stop),
+    "preview.get": Offer(Tool("terminal.read", "Read what its agent offers.", _SESSION), _preview),
+    "dir.list": Offer(
+        Tool("sandbox.read", "List directories.", optional={"path": _CWD["cwd"]}), _directories
+    ),
+    "policy.explain": Offer(Tool("sandbox.read", "Show a policy.", _CWD, _AGENT), wing_tools.sandbox_explain),
+    "audit.request": Offer(Tool("terminal.read", "Read the audit log.", optional=_SESSION | _LIMIT), _audit),
+}
