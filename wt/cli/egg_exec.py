@@ -20,6 +20,7 @@ _COMMON_FLAGS |= {
     "--session": "session",
     "--checked-cwd": "checked_cwd",
     "--default-config": "default_config",
+    "--chosen-under": "chosen_under",
 }
 _is_launcher = False
 
@@ -62,11 +63,11 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
         workspace = os.path.realpath(options.pop("host_workdir", "."), strict=True)
     except FileNotFoundError:
         raise WtError("the working directory does not exist", "start from one that does") from None
-    if options.pop("checked_cwd", workspace) != workspace:
-        raise WtError("the working directory was replaced by a link after the wing had checked it")
-    session_id = options.pop("session", "")
+    session_id, checked = options.pop("session", ""), options.pop("checked_cwd", "")
     # Whoever types into a session may be a program, whose yes must not become the user's trust.
     loaded = policy.load(workspace, prompt=error_fd < 0 and not session_id, **options)
+    if checked and loaded.workspace != checked:
+        raise WtError("the working directory was replaced by a link after the wing had checked it")
     gc.freeze()
     gc.enable()
     return dispatch.run(loaded, command, session_id)

@@ -29,6 +29,7 @@ def load(
     config: StrPath | None = None,
     default_config: str | None = None,
     project_config: str | None = None,
+    chosen_under: str | None = None,
     agent: str | None = None,
     environ: Mapping[str, str] = os.environ,
     backend: str | None = None,
@@ -50,6 +51,7 @@ def load(
     A project's file that needs trust is put to the user, if `prompt` is set and there is a terminal.
     `preview` returns it instead, marked `untrusted`; such a policy is for reading, never for running.
     `default_config` stands for the user's own policy, and `project_config` for the workspace's egg.yaml.
+    `chosen_under` says that a program picked the workspace in that directory, and must gain nothing by it.
     The keywords from `image` on replace the keys of `docker:`, and select that backend.
     """
     options = {"image": image, "work_dir": work_dir, "tmpfs_size": tmpfs_size, "socket": socket}
@@ -73,6 +75,8 @@ def load(
         project = None if named else _project_policy(places, cache, project_config)
         chosen = named or project or own
         untrusted = _check_trust(project, own, places, in_docker, prompt, preview) if project else ()
+        if chosen_under:
+            _check_choice(chosen, chosen_under, places, cache, default_config)
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
         layer = assembly.with_protections(chosen.layer, places, read)
@@ -192,6 +196,27 @@ def _check_trust(
         trust.obtain(project, places, reasons, prompt=prompt)
         return ()
     return reasons
+
+
+def _check_choice(chosen: Chain, top: str, places: Places, cache: Cache, default_config: str | None) -> None:
+    """A subdirectory has no egg.yaml of its project's, and moves every rule with a relative path."""
+    from wt.policy import trust, widening
+
+    if trust.is_trusted(chosen, places):
+        return
+    directory = places.workspace
+    while directory != top and _paths.is_within(directory, top):
+        directory = os.path.dirname(directory)
+        there = places.replace(workspace=directory)
+        project = _project_policy(there, cache)
+        outer = (project or _own_policy(there, cache, default_config)).layer
+        if project is None:
+            # The user's own grants are meant to follow the workspace.
+            moved = {path: rule for path, rule in chosen.layer.grants.items() if path != places.workspace}
+            outer = outer.replace(grants=moved | outer.grants)
+        if reasons := widening.reasons_beneath(chosen.layer, outer, places):
+            heading = f"the policy in {places.workspace} allows more than the one in {directory}"
+            raise PolicyError(trust.describe(heading, reasons), printable(f"give {directory} as cwd"))
 
 
 def _for_docker(

@@ -33,6 +33,20 @@ def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
     )
 
 
+def reasons_beneath(inner: Layer, outer: Layer, places: Places) -> tuple[str, ...]:
+    """The same, for the policy in the workspace against the one in a directory above it."""
+    writable = {path for path, rule in inner.grants.items() if rule.mode == "rw"}
+    at_stake = {
+        (mode, path): rule
+        for (mode, path), rule in outer.restrictions.items()
+        if os.path.lexists(path) and (mode == "deny" or guards.overlaps(path, writable))
+    }
+    grants, workspace = dict(outer.grants), places.workspace
+    if workspace in writable and _mode(layers.deepest(grants, workspace)) == "rw":
+        grants[workspace] = inner.grants[workspace]
+    return reasons(inner, outer.replace(grants=grants, restrictions=at_stake), places)
+
+
 def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
     if own.jail and not project.jail:
         yield "leaves the deny:/ jail"

@@ -14,6 +14,7 @@ from typing import Any
 from wt import policy as policies
 from wt._errors import WtError
 from wt._paths import home_dir
+from wt.access import workspaces
 from wt.access.decision import OPERATORS_NAME, OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
 from wt.mcp.tools import LONGEST_TEXT
 from wt.policy import profiles
@@ -60,6 +61,13 @@ def own_environment() -> dict[str, str]:
     return {"LANG": "C.UTF-8", **kept, "PATH": os.pathsep.join(search), "TERM": "xterm-256color"}
 
 
+def chosen_under(call: Call, cwd: str) -> str | None:
+    """The directory whose policy a client's choice of `cwd` must not escape, if that is another."""
+    rules = call.settings.rules
+    top = cwd if call.caller.operator else workspaces.top(cwd, rules.paths, rules.home, call.caller.cwd)
+    return None if top == cwd else top
+
+
 def load_policy(call: Call, cwd: str, request: Request, environ: Mapping[str, str], **more: Any) -> Policy:
     settings = call.settings.config
     backend = request.backend or ("docker" if settings.backend == "docker" else None)
@@ -74,6 +82,8 @@ def load_policy(call: Call, cwd: str, request: Request, environ: Mapping[str, st
         prompt=False,
         **more,
     )
+    if policy.workspace != cwd and not request.config:
+        raise RefusedError(f"{cwd} was replaced by a link while it was being checked")
     # `rw:./` cancels a base's denial of the same path, which a client could bring about by its choice of cwd.
     if not call.caller.operator and any(cut.value == f"deny:{cwd}" for cut in policy.suppressed):
         raise RefusedError(f"a client may not work in {cwd}: the policy denies it")
@@ -91,7 +101,8 @@ class Launch:
         given["WINGTHING_DIR"] = state_dir
         # What a person exported wins over the file, and the file over what the wing was started with.
         offered = given | secrets if request.environment is None else secrets | given
-        self.policy = load_policy(call, cwd, request, offered)
+        self._chosen_under = chosen_under(call, cwd)
+        self.policy = load_policy(call, cwd, request, offered, chosen_under=self._chosen_under)
         self._settings = {setting.key: setting for setting in self.policy.settings}
         self._environment = given | {name: offered[name] for name in secrets.keys() & self._passed()}
         self._isolation = OUTER_BOUNDARY if self.policy.unsandboxed else SANDBOXED
@@ -159,6 +170,7 @@ class Launch:
         flags = {
             "--session": self.id,
             "--checked-cwd": None if request.config else policy.workspace,
+            "--chosen-under": self._chosen_under,
             "--agent": request.agent,
             "--config": request.config,
             "--default-config": self._call.settings.config.egg_config,

@@ -48,9 +48,8 @@ def sandbox_explain(call: Call) -> Action:
     if given.get("provider_base_url"):
         environ["WT_PROVIDER_BASE_URL"] = given["provider_base_url"]
     file = _project_file(call, cwd, given["config"]) if given.get("config") else None
-    policy = launch.load_policy(
-        call, cwd, launch.Request(agent=given.get("agent")), environ, project_config=file
-    )
+    request, top = launch.Request(agent=given.get("agent")), launch.chosen_under(call, cwd)
+    policy = launch.load_policy(call, cwd, request, environ, project_config=file, chosen_under=top)
     return answer(explanation.as_json(policy), cwd=cwd, policy=policy.source)
 
 
@@ -69,6 +68,10 @@ def approval_show(call: Call) -> Action:
 
 
 def approval_answer(call: Call) -> Action:
+    if question := call.approvals.describe(call.arguments["id"]):
+        call.entry.target = question["client"]
+        call.entry.approval = "approved" if call.arguments["approve"] else "denied"
+
     async def perform() -> Result:
         call.approvals.answer(call.arguments["id"], call.arguments["approve"])
         return {}
