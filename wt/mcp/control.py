@@ -11,6 +11,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import socket
 import stat
 import struct
@@ -52,13 +53,24 @@ def peer(connection: socket.socket) -> tuple[int, int]:
     return pid, uid
 
 
+def shares_our_namespace(pid: int) -> bool:
+    """No egg should see the socket. If a mistake ever shows it to one, its PID namespace gives it away."""
+
+    def depth(process: str) -> int:
+        with open(f"/proc/{process}/status", "rb") as status:
+            found = re.search(rb"^NSpid:(.*)", status.read(), re.MULTILINE)
+        return len(found[1].split()) if found else 0
+
+    try:
+        return depth(str(pid)) == depth("self")
+    except OSError:
+        return False
+
+
 def encode(**fields: Any) -> bytes:
     # The replacement for a lone surrogate, from a name that is not UTF-8, is also its JSON escape.
     text = json.dumps({"version": VERSION, **fields}, ensure_ascii=False)
-    line = text.encode(errors="backslashreplace") + b"\n"
-    if len(line) > LONGEST_LINE:
-        raise WtError("a message is limited to 1 MiB", "send or ask for less")
-    return line
+    return text.encode(errors="backslashreplace") + b"\n"
 
 
 class Connection:
@@ -102,13 +114,17 @@ class Connection:
             raise NoWingError(f"no wing is running for {state_dir}", fix) from None
         except OSError as error:
             raise WtError(f"cannot connect to {path}: {error.strerror or error}") from error
-        if peer(self._socket)[1] != os.geteuid():
+        pid, uid = peer(self._socket)
+        if uid != os.geteuid():
             raise WtError(f"{path} belongs to another user's wing", "run this as that user")
+        # `wt terminal` is about to send its whole environment.
+        if not shares_our_namespace(pid):
+            raise WtError(f"a sandbox or container stands between this process and whatever serves {path}")
 
     def _exchange(self, line: bytes) -> dict[str, Any]:
         try:
             # A wing that refuses a connection says why, and closes it without reading.
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(ConnectionError):
                 self._socket.sendall(line)
             answer: dict[str, Any] = json.loads(self._lines.readline(LONGEST_LINE))
         except (OSError, ValueError) as error:

@@ -6,7 +6,8 @@ Each call has a connection of its own. So a restarted wing is found again, and a
 from __future__ import annotations
 
 import json
-from contextlib import closing
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 import anyio
@@ -32,6 +33,7 @@ _INSTRUCTIONS = {
 class Forwarder:
     def __init__(self, state_dir: str, hello: dict[str, Any], welcome: dict[str, Any]) -> None:
         self._state_dir, self._hello, self._welcome = state_dir, hello, welcome
+        self._connections = anyio.Semaphore(_MOST_CALLS)
         self._threads = anyio.CapacityLimiter(_MOST_CALLS)
 
     async def serve(self) -> None:
@@ -47,7 +49,7 @@ class Forwarder:
 
     async def _list_tools(self, _context: object, _parameters: object) -> types.ListToolsResult:
         try:
-            with closing(await self._connect()) as connection:
+            async with self._connect() as connection:
                 self._welcome = connection.welcome
         except WtError:
             pass  # the last list stands, and a call will say what is wrong
@@ -65,7 +67,7 @@ class Forwarder:
 
     async def _call_tool(self, _context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            with closing(await self._connect()) as connection:
+            async with self._connect() as connection:
                 result = await anyio.to_thread.run_sync(
                     connection.call, call.name, call.arguments, abandon_on_cancel=True, limiter=self._threads
                 )
@@ -80,8 +82,12 @@ class Forwarder:
             is_error=failed,
         )
 
-    async def _connect(self) -> Connection:
-        return await anyio.to_thread.run_sync(lambda: Connection(self._state_dir, **self._hello))
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator[Connection]:
+        async with self._connections:
+            connection = await anyio.to_thread.run_sync(lambda: Connection(self._state_dir, **self._hello))
+            with closing(connection):
+                yield connection
 
 
 def run(state_dir: str, hello: dict[str, Any], welcome: dict[str, Any]) -> None:

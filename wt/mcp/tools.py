@@ -14,6 +14,8 @@ Schema = dict[str, Any]
 
 # The kernel allows one argument 128 KiB.
 LONGEST_TEXT = 100_000
+# The other surrogates stand for the bytes of a name that is not UTF-8.
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "boolean": (bool,),
@@ -60,6 +62,8 @@ def _check(name: str, value: Any, schema: Schema) -> None:
     """The few keywords that the table uses. A full validator would be the wing's largest import."""
     if type(value) not in _TYPES[schema["type"]]:
         raise WtError(f"{name} must be of type {schema['type']}")
+    if isinstance(value, str) and _HALF_A_CHARACTER.search(value):
+        raise WtError(f"{name} is not Unicode text")
     if "enum" in schema and value not in schema["enum"]:
         raise WtError(f"{name} must be one of {', '.join(schema['enum'])}")
     if "maximum" in schema and not schema["minimum"] <= value <= schema["maximum"]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import os
+import time
 from typing import Any
 
 from wt._errors import WtError
@@ -18,6 +20,7 @@ from wt.wing.terminal_tools import about
 
 _UNFINISHED = ("pending", "running")
 _LONGEST_LINE = 500
+_BETWEEN_LOOKS = 0.05
 
 
 def agent_run(call: Call) -> Action:
@@ -65,17 +68,17 @@ def agent_wait(call: Call) -> Action:
 
 
 def agent_wait_any(call: Call) -> Action:
-    runs = [call.session(wanted, runs=True) for wanted in call.arguments["run_ids"]]
+    found = (call.session(wanted, runs=True) for wanted in call.arguments["run_ids"])
+    runs = list({run.id: run for run in found}.values())
     call.entry.target = ",".join(run.id for run in runs)
 
     async def perform() -> Result:
-        seconds = call.arguments["timeout_seconds"]
-        waits = [asyncio.create_task(client.wait(run, timeout=seconds)) for run in runs]
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
+        deadline = time.monotonic() + call.arguments["timeout_seconds"]
+        # In turn, so that waiting for many costs the wing no more than waiting for one.
+        for run in itertools.cycle(runs):
+            if (await client.describe(run))["state"] != "running" or time.monotonic() >= deadline:
+                break
+            await asyncio.sleep(_BETWEEN_LOOKS)
         states = [await _now(run) for run in runs]
         finished = [state for state in states if state["status"] not in _UNFINISHED]
         pending = [state["run_id"] for state in states if state["status"] in _UNFINISHED]

@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import hashlib
 import json
 import logging
 import os
-import re
 import select
 import socket
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from wt._errors import WtError
-from wt.access import clients, decision
+from wt.access import audit, clients, decision
 from wt.access.decision import Caller, Need
 from wt.access.grants import GRANTS
+from wt.access.spawns import SpawnWindow
 from wt.mcp import control
 from wt.wing.service import Wing
 
 _log = logging.getLogger("wt.wing")
 _MOST_CONNECTIONS = 256
 _MOST_CALLS_EACH = 32
+_MOST_CALLS_OF_A_CLIENT = 96
+_MOST_STRANGERS_AN_HOUR = 60
+# Whoever has not said a valid hello. No client can have this name.
+_UNKNOWN = "(unknown)"
 _SECONDS_TO_READ = 10
 _MOST_NESTING = 8
 _HELLO = {"wing_id": str, "client": str, "unsandboxed": bool, "cwd": str, "operator": bool, "reload": bool}
@@ -34,6 +40,7 @@ class Server:
         self._wing = wing
         # Oldest first.
         self._connections: dict[_Connection, None] = {}
+        self._strangers = SpawnWindow()
 
     async def start(self, listener: socket.socket) -> asyncio.Server:
         return await asyncio.start_unix_server(
@@ -41,13 +48,16 @@ class Server:
         )
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = _Connection(self._wing, reader, writer)
+        connection = _Connection(self._wing, reader, writer, self._connections)
         try:
             _check_peer(*control.peer(writer.get_extra_info("socket")))
             self._make_room()
             self._connections[connection] = None
             await connection.serve()
+            if connection.was_only_refused:
+                await self._record(connection)
         except WtError as error:
+            await self._record(connection)
             await connection.send(error=str(error))
         except (OSError, asyncio.CancelledError):
             pass
@@ -56,37 +66,57 @@ class Server:
             connection.close()
 
     def _make_room(self) -> None:
+        """At the cost of whoever holds the most, so that no client can keep another out."""
         if len(self._connections) < _MOST_CONNECTIONS:
             return
-        idle = next((each for each in self._connections if not each.calls), None)
-        if idle is None:
-            raise WtError(f"the wing is busy with {_MOST_CONNECTIONS} connections", "try again")
-        del self._connections[idle]
-        idle.close()
+        ((greediest, _),) = Counter(each.actor for each in self._connections).most_common(1)
+        theirs = [each for each in self._connections if each.actor == greediest]
+        dropped = next((each for each in theirs if not each.calls), theirs[-1])
+        del self._connections[dropped]
+        dropped.close()
+
+    async def _record(self, connection: _Connection) -> None:
+        """What was refused before it could become a call."""
+        caller, principal = connection.caller or Caller(), _UNKNOWN
+        if connection.caller:
+            principal = decision.principal(self._wing.settings.rules, caller)
+        elif self._strangers.count(_UNKNOWN) >= _MOST_STRANGERS_AN_HOUR:
+            return  # or whatever can reach the socket could push the real records out
+        else:
+            self._strangers.add(_UNKNOWN)
+        digest = hashlib.sha256(connection.unanswered).hexdigest()
+        entry = audit.Entry(principal, connection.actor, "(connection)", digest, caller.isolation)
+        with contextlib.suppress(WtError):
+            await self._wing.record_refusal(caller, entry)
 
 
 def _check_peer(pid: int, uid: int) -> None:
-    """No egg should see the socket. If a mistake ever shows it to one, its PID namespace gives it away."""
     if uid != os.geteuid():
         raise WtError("this wing serves only its own user")
-    if _namespace_depth(str(pid)) != _namespace_depth("self"):
+    if not control.shares_our_namespace(pid):
         raise WtError("this wing does not serve a process in a sandbox or container")
 
 
-def _namespace_depth(process: str) -> int:
-    try:
-        found = re.search(rb"^NSpid:(.*)", Path("/proc", process, "status").read_bytes(), re.MULTILINE)
-    except OSError:
-        return -1
-    return len(found[1].split()) if found else 0
-
-
 class _Connection:
-    def __init__(self, wing: Wing, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._wing, self._reader, self._writer = wing, reader, writer
+    def __init__(
+        self,
+        wing: Wing,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        everyone: Iterable[_Connection],
+    ) -> None:
+        self._wing, self._reader, self._writer, self._everyone = wing, reader, writer, everyone
         self.calls: set[asyncio.Task[None]] = set()
+        self.caller: Caller | None = None
+        # The last line, unless it became a call.
+        self.unanswered = b""
+        self.was_only_refused = False
         # With no slack, an answer has left us once `drain` returns, and closing loses nothing.
         writer.transport.set_write_buffer_limits(0)
+
+    @property
+    def actor(self) -> str:
+        return self.caller.actor if self.caller else _UNKNOWN
 
     async def serve(self) -> None:
         try:
@@ -99,13 +129,16 @@ class _Connection:
         while (request := await self._receive(_REQUEST)) is not None:
             if not request.keys() >= {"id", "tool"} or len(str(request["id"])) > 128:
                 raise WtError("a request needs a short id, and a tool")
-            while len(self.calls) >= _MOST_CALLS_EACH and await self._a_call_may_end():
+            while self._is_busy() and await self._a_call_may_end():
                 pass
             if self._writer.is_closing():
-                return
+                raise WtError("the client left before its call was taken")
+            self.unanswered, self.was_only_refused = b"", False
             call = asyncio.create_task(self._answer(caller, request))
             self.calls.add(call)
             call.add_done_callback(self.calls.discard)
+            # A call that was cancelled before it began would leave no record.
+            await asyncio.sleep(0)
         # A client that has only finished writing still gets its answers.
         while self.calls and await self._a_call_may_end():
             pass
@@ -113,7 +146,10 @@ class _Connection:
     async def send(self, **fields: Any) -> None:
         if self._writer.is_closing():
             return
-        self._writer.write(control.encode(**fields))
+        line = control.encode(**fields)
+        if len(line) > control.LONGEST_LINE:
+            raise WtError("an answer is limited to 1 MiB", "ask for less")
+        self._writer.write(line)
         try:
             await asyncio.wait_for(self._writer.drain(), _SECONDS_TO_READ)
         except OSError:
@@ -124,9 +160,16 @@ class _Connection:
             call.cancel()
         self._writer.transport.abort()
 
+    def _is_busy(self) -> bool:
+        in_all = sum(len(each.calls) for each in self._everyone if each.calls and each.actor == self.actor)
+        return len(self.calls) >= _MOST_CALLS_EACH or in_all >= _MOST_CALLS_OF_A_CLIENT
+
     async def _a_call_may_end(self) -> bool:
         """Waits a little. False once the client has gone."""
-        await asyncio.wait(self.calls, timeout=0.1, return_when=asyncio.FIRST_COMPLETED)
+        if self.calls:
+            await asyncio.wait(self.calls, timeout=0.1, return_when=asyncio.FIRST_COMPLETED)
+        else:
+            await asyncio.sleep(0.1)
         if not self._writer.is_closing():
             poller = select.poll()
             poller.register(self._writer.get_extra_info("socket"), select.POLLHUP)
@@ -144,6 +187,7 @@ class _Connection:
         )
         if caller.client and (caller.operator or not clients.NAME.fullmatch(caller.client)):
             raise WtError("that is not a client's name", clients.NAME_RULE)
+        self.caller = caller
         if caller.operator and hello.get("reload"):
             wing.reload()
         rules = wing.settings.rules
@@ -153,6 +197,7 @@ class _Connection:
         except WtError as error:
             _log.info("refused %s: %s", caller.actor, error.cause)
             granted, welcome["error"] = frozenset(), str(error)
+            self.was_only_refused = True
         await self.send(
             wing_id=wing.settings.wing_id,
             principal=decision.principal(rules, caller),
@@ -179,9 +224,11 @@ class _Connection:
         try:
             line = await self._reader.readline()
         except ValueError:
-            raise WtError("a message is limited to 1 MiB") from None
+            self.unanswered = b""
+            raise WtError("a message is limited to 1 MiB", "send less") from None
         if not line:
             return None
+        self.unanswered = line
         message = None
         with contextlib.suppress(ValueError, RecursionError):
             message = json.loads(line) if line.endswith(b"\n") else None
