@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import secrets
 import time
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from typing import Any, Literal
 from wt._errors import WtError
 
 _MOST_WAITING_EACH = 16
+# Well inside what one message can carry to `wt approve`.
+_LONGEST_QUESTION = 768 << 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Approvals:
     ) -> Literal["approved", "denied", "unanswered"]:
         if sum(question.client == client for question in self._waiting.values()) >= _MOST_WAITING_EACH:
             raise WtError(f"{_MOST_WAITING_EACH} of your calls already wait for `wt approve`")
+        if len(json.dumps(details)) > _LONGEST_QUESTION:
+            raise WtError("this call is too long to be shown for approval", "put the rest in a file")
         # Random, so that an answer can never land on a later question than the one that was shown.
         key, answer = secrets.token_hex(4), asyncio.get_running_loop().create_future()
         self._waiting[key] = _Question(client, tool, details, time.monotonic() + seconds, answer)

@@ -47,9 +47,12 @@ def append(state_dir: str, entry: Entry, *, allowed: bool) -> None:
             _rotate(path)
             flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
             opened.callback(os.close, log := os.open(path, flags, 0o600))
+            is_new = not os.fstat(log).st_size
             _write(log, _line(entry, allowed))
             fcntl.flock(directory, fcntl.LOCK_UN)
             os.fdatasync(log)
+            if is_new:
+                os.fsync(directory)
     except OSError as error:
         cause = f"the call is refused, because the audit log cannot be written: {error.strerror}"
         raise WtError(cause, f"check {path}, and the space on its disk") from error

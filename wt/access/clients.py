@@ -43,11 +43,18 @@ def load(state_dir: str) -> Clients:
 
 def parse(text: str | bytes, filename: str) -> Clients:
     with refusing(filename):
-        keys = syntax.parse(text).fields(("require_client", "confirm_timeout", "clients"))
+        keys = syntax.parse(text).fields(
+            ("require_client", "confirm_timeout", "clients"), keep_empty="clients"
+        )
         if not keys:
             # So is a file whose writing failed, and that must not allow everything.
             raise Invalid(Node(None, 1), "file is empty", "to allow every client, write 'clients: {}'")
         listed = keys.get("clients", Node({}, 0))
+        if listed.value in (None, ""):
+            # As when its last client is commented out, which must not let every name in.
+            raise Invalid(
+                Node(None, listed.line), "key lists nobody", "to allow every client, write 'clients: {}'"
+            )
         if not isinstance(listed.value, dict):
             raise Invalid(listed, "must be a mapping", "write each client as 'NAME:', with its keys beneath")
         return Clients(

@@ -15,6 +15,9 @@ from wt._paths import state_dir
 from wt.mcp.control import Connection
 
 _ESCAPES = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+# Hangul fillers and the empty braille cell: letters and symbols that look like a space.
+_BLANKS = "\u115f\u1160\u3164\uffa0\u2800"
+_LONGEST_AT_A_GLANCE = 1000
 
 
 def main(argv: list[str]) -> int:
@@ -60,6 +63,8 @@ def _describe(call: dict[str, Any]) -> str:
         if value:
             words = value if isinstance(value, list) else [value]
             lines.append(f"  {label:<11}{' '.join(map(_quote, words))}")
+    if (length := sum(map(len, lines))) > _LONGEST_AT_A_GLANCE:
+        lines.append(f"  This is {length} characters long. Its start may have scrolled out of sight.")
     return "\n".join(lines)
 
 
@@ -67,14 +72,27 @@ def _quote(word: str) -> str:
     """As bash would read it back, so that no two commands look the same."""
     if all(map(_is_visible, word)):
         return shlex.quote(word)
-    shown = (_ESCAPES.get(char) or (char if _is_visible(char) else ascii(char)[1:-1]) for char in word)
+    shown = (_ESCAPES.get(char) or (char if _is_visible(char) else _code(char)) for char in word)
     return f"$'{''.join(shown)}'"
+
+
+def _code(char: str) -> str:
+    number = ord(char)
+    # To bash, \x is a byte and not a character.
+    return (
+        f"\\x{number:02x}"
+        if number < 0x80
+        else f"\\u{number:04x}"
+        if number <= 0xFFFF
+        else f"\\U{number:08x}"
+    )
 
 
 def _is_visible(char: str) -> bool:
     """Marks can hide their neighbours, and right-to-left letters reorder them."""
     reorders = unicodedata.bidirectional(char) in ("R", "AL", "AN")
-    return char.isprintable() and not unicodedata.category(char).startswith("M") and not reorders
+    hides = unicodedata.category(char).startswith("M") or char in _BLANKS
+    return char.isprintable() and not hides and not reorders
 
 
 def _ask() -> bool | None:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import secrets
+import stat
 import tempfile
 
 from wt._errors import WtError
@@ -18,6 +19,8 @@ def claim(state_dir: str) -> None:
     os.makedirs(state_dir, 0o700, exist_ok=True)
     if os.stat(state_dir).st_uid != os.geteuid():
         raise WtError(f"{state_dir} belongs to another user", "run this as that user, or set WINGTHING_DIR")
+    if os.stat(state_dir).st_mode & stat.S_ISVTX:
+        raise WtError(f"{state_dir} is shared by every user", "set WINGTHING_DIR to a directory inside it")
     os.chmod(state_dir, 0o700)
 
 
