@@ -56,6 +56,7 @@ def test_a_lock_and_the_sandbox_hold():
     [
         "",
         "clients:",
+        "{require_client: true, clients: }",
         "client: {a: }",
         "clients: [a]",
         "clients: {a: {grant: [wing.read]}}",
@@ -118,6 +119,21 @@ def test_paths_are_whole_names_with_links_resolved(home):
     assert workspaces.objection("/etc", paths, str(home))
     assert not workspaces.objection(str(home), [str(home)], str(home))
     assert workspaces.objection(f"{home}/.config", [str(home)], str(home))
+
+
+def test_a_link_in_a_cache_does_not_move_a_root(home):
+    (home / ".cache").mkdir()
+    (home / ".cache/work").symlink_to(home)
+    assert workspaces.objection(f"{home}/p", [f"{home}/.cache/work"], str(home))
+
+
+def test_a_directory_of_repositories_is_a_workspace_only_if_a_person_chose_it(home):
+    (home / "src/team/app/.git").mkdir(parents=True)
+    above = f"{home}/src"
+    assert "src/team/app would be writable" in workspaces.objection(above, (), str(home))
+    assert not workspaces.objection(f"{above}/team/app", (), str(home))
+    assert not workspaces.objection(above, (), str(home), above)
+    assert not workspaces.objection(above, [above], str(home))
 
 
 def test_the_window_rolls():

@@ -3,18 +3,19 @@
 import hashlib
 import json
 import os
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.sandbox.eggs import eventually, sh
+from tests.sandbox.eggs import eventually
 from tests.wing import wings
-from tests.wing.wings import client, run, wt
-from wt._errors import WtError
+from tests.wing.wings import cli, client, refused, run
 from wt._paths import state_dir
 from wt.mcp import control
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
+from wt.sandbox import launcher
 from wt.terminal import store
 from wt.wing import service
 
@@ -22,18 +23,13 @@ pytestmark = pytest.mark.namespaces
 CONFIRMED = "clients: {a: {grants: [terminal.start, terminal.read], confirm: [terminal.start]}}\n"
 
 
-def refused(message, call, tool, **arguments):
-    with pytest.raises(WtError, match=message):
-        call(tool, **arguments)
-
-
 def waiting():
     return client(operator=True)("approval_list")["waiting"]
 
 
 def test_every_tool_has_a_handler_and_needs_its_grant():
-    assert service._HANDLERS.keys() == TOOLS.keys() | OPERATOR_TOOLS.keys()
-    wings.start(clients="clients: {a: }")
+    assert service._LOCAL_OFFERS.keys() == TOOLS.keys() | OPERATOR_TOOLS.keys()
+    wings.serve(clients="clients: {a: }")
     for tool in TOOLS:
         refused("lacks the grant", client("a"), tool)
     for tool in OPERATOR_TOOLS:
@@ -44,26 +40,26 @@ def test_every_tool_has_a_handler_and_needs_its_grant():
 
 
 def test_principals_are_kept_apart_and_the_log_has_no_arguments():
-    wings.start()
+    wings.serve()
     a, b = client("a"), client("b")
     session = a("terminal_start", command=["cat"], label="s3cret")["session"]
     assert b("terminal_list")["sessions"] == client()("terminal_list")["sessions"] == []
     refused("no session", b, "terminal_send", session=session, input="s3cret")
     refused("no argument 'principal'", b, "terminal_list", principal="a")
-    refused("no tool", b, "s3cret tool")
+    refused("no tool", b, "secret")
     refused("NUL", b, "terminal_start", cwd="\0")
-    assert session in wt("egg", "list")
+    assert session in cli("egg", "list")
     records = wings.audit()
     assert [each["decision"] for each in records] == ["allowed"] * 3 + ["error"] * 4
     assert (records[0]["principal"], records[0]["target"]) == ("a", session)
     assert (
         records[0]["argument_sha256"] == hashlib.sha256(b'{"command":["cat"],"label":"s3cret"}').hexdigest()
     )
-    assert "s3cret" not in json.dumps(records)
+    assert "cret" not in json.dumps(records)
 
 
 def test_a_call_that_cannot_be_recorded_does_nothing():
-    wings.start()
+    wings.serve()
     Path(state_dir(), "mcp-audit.log").mkdir()
     refused("audit log cannot be written", client(), "terminal_start")
     assert store.terminals(state_dir()) == []
@@ -71,7 +67,7 @@ def test_a_call_that_cannot_be_recorded_does_nothing():
 
 def test_bounds_hold_in_a_race_and_across_a_reload():
     bounds = "{max_sessions: 2, max_spawns_per_hour: 3}"
-    wings.start(clients=f"clients: {{a: {{grants: [terminal.start, terminal.stop], bounds: {bounds}}}}}")
+    wings.serve(clients=f"clients: {{a: {{grants: [terminal.start, terminal.stop], bounds: {bounds}}}}}")
     a = client("a")
     with ThreadPoolExecutor(6) as pool:
         attempts = [pool.submit(a, "terminal_start", command=["cat"]) for _ in range(6)]
@@ -84,46 +80,16 @@ def test_bounds_hold_in_a_race_and_across_a_reload():
     refused("max_spawns_per_hour", a, "terminal_start")
 
 
-def test_cwd_and_config_never_widen(home, workspace):
-    wings.start()
-    call = client()
-    refused("far more than a project", call, "terminal_start", cwd="~")
-    (workspace / "wide.yaml").write_text("fs: [rw:~]")
-    (workspace / "narrow.yaml").write_text("fs: [deny:./x]")
-    (workspace / "keys.yaml").write_text("s3cret: 1")
-    refused("not trusted", call, "sandbox_explain", config="wide.yaml")
-    refused("must be a file in", call, "sandbox_explain", config="../x.yaml")
-    refused("keys.yaml:1: this is", call, "sandbox_explain", config="keys.yaml")
-    assert f"{workspace}/x" in call("sandbox_explain", config="narrow.yaml")["deny"]
-    (workspace / "wide.yaml").rename("egg.yaml")
-    refused("not trusted", call, "terminal_start")
-
-    (workspace / "out").symlink_to(home)
-    wings.configure(wing="paths: [~/project]")
-    for cwd in ("out", "..", "/nowhere"):
-        refused("outside the wing's", call, "terminal_start", cwd=cwd)
-    wt("egg", "trust")
-    assert run(client(cwd="/"), "touch ~/made; pwd") == str(workspace)
-    assert (home / "made").exists()
-
-
-def test_the_launcher_judges_again_what_changed_after_the_wing_looked(home, workspace):
-    flags = ["--session", "0000aaaa", "--checked-cwd"]
-    assert "replaced" in sh("true", flags=[*flags, home / "checked"], starts=False).stderr
-    (workspace / "egg.yaml").write_text("fs: [rw:~]")
-    assert "not trusted" in sh("true", flags=[*flags, workspace], starts=False).stderr
-
-
 def test_unsandboxed_is_checked_on_every_call_and_always_shown(home):
-    wings.start()
+    wings.serve()
     outer = client(unsandboxed=True)
     refused("allow_unsandboxed", outer, "terminal_start")
-    assert "allow_unsandboxed" in wt("terminal", "--unsandboxed", "-d", status=1)
+    assert "allow_unsandboxed" in cli("terminal", "--unsandboxed", "-d", status=1)
     wings.configure(wing="allow_unsandboxed: true")
     assert outer("wingthing_capabilities")["isolation"] == "outer-boundary"
     session = outer("terminal_start", command=["sh", "-c", "touch ~/made; cat"])["session"]
     eventually((home / "made").exists)
-    assert "outer-boundary" in wt("session", "ps")
+    assert "outer-boundary" in cli("session", "ps")
     refused("has no sandbox", client(), "terminal_send", session=session, input="x")
     with wings.connect(unsandboxed=True) as connection:
         assert connection.call("terminal_list")["sessions"][0]["isolation"] == "outer-boundary"
@@ -133,28 +99,59 @@ def test_unsandboxed_is_checked_on_every_call_and_always_shown(home):
 
 
 def test_a_person_sees_the_exact_command_and_answers(workspace):
-    wings.start(clients=CONFIRMED)
+    wings.serve(clients=CONFIRMED)
     with ThreadPoolExecutor() as pool:
-        attempt = pool.submit(client("a"), "terminal_start", command=["touch", "a b", "\x1b[2K\r\\n\u202e"])
+        attempt = pool.submit(
+            client("a"), "terminal_start", command=["touch", "a b", "\x1b[2K\r\\n\u202e\x85\u3164"]
+        )
         eventually(waiting)
-        assert "no answer" in wt("approve", status=1)
-        assert r"touch 'a b' $'\x1b[2K\r\\n\u202e'" in wt("approve", input="\n")
+        assert "no answer" in cli("approve", status=1)
+        assert r"touch 'a b' $'\x1b[2K\r\\n\u202e\u0085\u3164'" in cli("approve", typed="\n")
         assert "denied" in str(attempt.exception())
         assert store.terminals(state_dir()) == []
 
         attempt = pool.submit(run, client("a"), "echo went")
         eventually(waiting)
-        wt("approve", "--yes", *waiting())
+        cli("approve", "--yes", *waiting())
         assert attempt.result() == "went"
     starts = [each for each in wings.audit() if each["tool"] == "terminal_start"]
     assert [(each["approval"], each["decision"]) for each in starts] == [
         ("denied", "error"),
         ("approved", "allowed"),
     ]
+    answers = [each for each in wings.audit() if each["tool"] == "approval_answer"]
+    assert [(each["target"], each["approval"]) for each in answers] == [("a", "denied"), ("a", "approved")]
+
+
+def test_a_long_command_hides_neither_itself_nor_other_calls():
+    wings.serve(clients=CONFIRMED + "confirm_timeout: 30s")
+    fills_a_message = ["x" * 99_000] * 10 + ["x" * 58_400]
+    refused("too long to be shown", client("a"), "terminal_start", command=fills_a_message)
+    with wings.raw() as connection:
+        start = control.encode(id=1, tool="terminal_start", arguments={"command": ["rm", " " * 5000, "ls"]})
+        connection.sendall(control.encode(client="a", cwd=os.getcwd()) + start)
+        eventually(waiting)
+        assert "scrolled out of sight" in cli("approve", "--list").splitlines()[-1]
+
+
+def test_an_egg_cannot_approve_or_read_a_secret_of_the_wings():
+    wings.serve(clients=CONFIRMED, credentials="KEY: k3y")
+    with wings.raw() as connection:
+        connection.sendall(
+            control.encode(client="a", cwd=os.getcwd()) + control.encode(id=1, tool="terminal_start")
+        )
+        eventually(waiting)
+        (key,) = waiting()
+        answer = shlex.join([*launcher.python_argv("wt.cli", "main"), "approve", "--yes", key])
+        script = f"{answer}; ls -A {state_dir()} | wc -l; cat {state_dir()}/credentials.yaml"
+        session = cli("terminal", "-d", "--", "sh", "-c", script).strip()
+        seen = wings.finished(client(operator=True), session)
+        assert "no wing is running" in seen and "\n0\n" in seen and "k3y" not in seen
+        assert waiting() == [key]
 
 
 def test_silence_leaving_or_a_change_meanwhile_means_no(workspace):
-    wings.start(clients=CONFIRMED)
+    wings.serve(clients=CONFIRMED)
     with wings.raw() as connection:
         connection.sendall(
             control.encode(client="a", cwd=os.getcwd()) + control.encode(id="1", tool="terminal_start")

@@ -1,6 +1,7 @@
 import pytest
 
 from wt._errors import WtError
+from wt.access import clients
 from wt.wing import config, credentials
 
 
@@ -27,6 +28,7 @@ zzz: 1
     [
         ("path: [/srv]", "write paths"),
         ("paths: [project]", "relative"),
+        ("paths:\n# - /srv", "has no value"),
         ("paths: ['']", "only empty"),
         ("paths: [{members: []}]", "has no path"),
         ("paths: /a, /b", "more than one"),
@@ -68,3 +70,15 @@ def test_no_error_quotes_a_credential(text):
     with pytest.raises(WtError) as refusal:
         credentials.parse(text, "credentials.yaml")
     assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "module"), {"wing": config, "clients": clients, "credentials": credentials}.items()
+)
+def test_a_file_that_eggs_could_reach_through_a_link_is_refused(home, name, module):
+    state = home / "state"
+    state.mkdir()
+    (home / "dotfile").touch(0o600)
+    (state / f"{name}.yaml").symlink_to(home / "dotfile")
+    with pytest.raises(WtError, match="not hidden from eggs"):
+        module.load(str(state))

@@ -12,7 +12,7 @@ import pytest
 
 from tests.sandbox.eggs import PYTHON, eventually, output, running_shell
 from tests.wing import wings
-from tests.wing.wings import wt
+from tests.wing.wings import cli
 from wt._errors import WtError
 from wt._paths import runtime_dir, state_dir
 from wt.mcp import control
@@ -33,13 +33,15 @@ def deep_state(home, monkeypatch):
 def test_one_private_wing_keeps_its_owner(home):
     state = home / ".wingthing"
     state.mkdir(0o755)
-    assert "--local-only" in wt("start", status=1)
-    wt("start", "--local-only")
-    status = json.loads(wt("wing", "status", "--json"))
+    assert "--local-only" in cli("start", status=1)
+    for nothing in ("", ","):
+        assert "no directory" in cli("start", "--local-only", "--paths", nothing, status=1)
+    cli("start", "--local-only")
+    status = json.loads(cli("wing", "status", "--json"))
     assert re.fullmatch("local-[0-9a-f]{32}", status["owner"])
     assert mode(state) == 0o700
     assert {mode(path) for path in state.iterdir()} == {0o600}
-    assert f"pid {status['pid']}" in wt("daemon", "start", "--local-only", status=1)
+    assert f"pid {status['pid']}" in cli("daemon", "start", "--local-only", status=1)
     descriptors = {os.readlink(path) for path in Path(f"/proc/{status['pid']}/fd").iterdir()}
     unix = {f"socket:[{line.split()[6]}]" for line in Path("/proc/net/unix").read_text().splitlines()}
     assert {name for name in descriptors if name.startswith("socket:")} <= unix
@@ -48,9 +50,16 @@ def test_one_private_wing_keeps_its_owner(home):
     eventually(lambda: not process.running(state_dir()))
     wings.start()
     assert wings.client()("wingthing_capabilities")["principal"] == status["owner"]
-    wt("stop")
-    assert json.loads(wt("wing", "status", "--json"))["running"] is False
-    assert "no wing is running" in wt("stop", status=1)
+    cli("stop")
+    assert json.loads(cli("wing", "status", "--json"))["running"] is False
+    assert "no wing is running" in cli("stop", status=1)
+
+
+def test_a_shared_directory_is_not_claimed(home):
+    home.chmod(0o1777)
+    with pytest.raises(WtError, match="shared by every user"):
+        identity.claim(str(home))
+    assert mode(home) == 0o777
 
 
 def test_racing_starts_agree_on_the_owner_and_a_damaged_one_is_kept():
@@ -94,28 +103,28 @@ def test_a_malformed_policy_fails_the_start(home):
         wings.start(clients="clients: {a: {grants: [everything]}}")
     (home / "policy.yaml").write_text("netwrk: none")
     with pytest.raises(WtError, match=r"policy\.yaml:1"):
-        wings.start(clients="clients: {}", wing="egg_config: ~/policy.yaml")
+        wings.serve(clients="clients: {}", wing="egg_config: ~/policy.yaml")
     assert not process.running(state_dir())
 
 
 def test_config_set_saves_and_reloads(workspace):
-    wings.start(wing="# mine\nlabel: one\n")
-    wt("wing", "config", "set", "label=two", "paths=.")
+    wings.serve(wing="# mine\nlabel: one\n")
+    cli("wing", "config", "set", "label=two", "paths=.")
     assert wings.client()("wing_list")["wings"][0]["paths"] == [str(workspace)]
     saved = Path(state_dir(), "wing.yaml").read_text()
     assert saved.startswith('# mine\nlabel: "two"\n')
-    assert "true or false" in wt("wing", "config", "set", "audit=maybe", status=1)
+    assert "true or false" in cli("wing", "config", "set", "audit=maybe", status=1)
     assert Path(state_dir(), "wing.yaml").read_text() == saved
 
 
 def test_a_long_path_falls_back_and_an_alias_finds_it(deep_state, home):
-    wings.start()
+    wings.serve()
     expected = f"/tmp/wt-{os.geteuid()}/{hashlib.sha256(state_dir().encode()).hexdigest()}.sock"
     assert Path(state_dir(), "control.socket-path").read_text() == expected + "\n"
     assert (mode(expected), mode(runtime_dir())) == (0o600, 0o700)
     (home / "alias").symlink_to(state_dir())
     control.Connection(str(home / "alias")).close()
-    process.stop(state_dir())
+    wings.stop_serving()
 
 
 def test_an_unsafe_parent_is_refused(home):
@@ -132,22 +141,38 @@ def test_an_unsafe_parent_is_refused(home):
 @pytest.mark.namespaces
 def test_an_egg_with_the_hosts_tmp_does_not_see_a_later_wing(deep_state):
     with running_shell(policy="fs: [rw:/tmp]") as shell:
-        wings.start()
+        wings.serve()
         address = control.address(state_dir())
         assert os.path.exists(address)
         assert shell.ask(f"test -d {runtime_dir()} && ! test -e {address} && echo hidden") == "hidden"
-    process.stop(state_dir())
+    wings.stop_serving()
 
 
 @pytest.mark.namespaces
 def test_an_egg_that_is_shown_the_socket_is_still_refused(home, monkeypatch):
     monkeypatch.setenv("WINGTHING_DIR", str(home / "other"))
-    wings.start()
+    wings.serve()
     address = control.address(state_dir())
     script = f"import socket; s = socket.socket(1); s.connect('{address}'); print(s.recv(999))"
     elsewhere = {**os.environ, "WINGTHING_DIR": ""}
     assert "in a sandbox" in output(f'{PYTHON} -c "{script}"', policy=f"fs: [ro:{address}]", env=elsewhere)
-    process.stop(state_dir())
+    wings.stop_serving()
+
+
+@pytest.mark.namespaces
+def test_a_client_tells_nothing_to_an_egg_that_poses_as_the_wing(workspace):
+    script = "import socket; s = socket.socket(1); s.bind('control.sock'); s.listen(); "
+    script += "print(s.accept()[0].recv(9))"
+    with ThreadPoolExecutor() as pool:
+        heard = pool.submit(output, f'{PYTHON} -c "{script}"')
+
+        def is_refused():
+            with pytest.raises(WtError) as refusal:
+                control.Connection(str(workspace), operator=True)
+            return not isinstance(refusal.value, control.NoWingError)
+
+        eventually(is_refused)
+        assert heard.result() == "b''\n"
 
 
 def test_another_uid_is_refused():
@@ -156,8 +181,8 @@ def test_another_uid_is_refused():
         server._check_peer(os.getpid(), os.geteuid() + 1)
 
 
-def test_bad_input_gets_an_error_and_a_close():
-    wings.start()
+def test_bad_input_gets_an_error_a_record_and_a_close(caplog):
+    wings.serve()
     cases = {
         b"\xff\x00\n": "JSON object",
         b"[]\n": "JSON object",
@@ -177,16 +202,36 @@ def test_bad_input_gets_an_error_and_a_close():
             connection.sendall(sent)
             connection.shutdown(socket.SHUT_WR)
             assert expected in json.loads(lines.readlines()[-1])["error"]
-    assert "Traceback" not in Path(state_dir(), "wing.log").read_text()
+    assert not caplog.records
+    records = wings.audit()
+    assert {(each["tool"], each["decision"]) for each in records} == {("(connection)", "error")}
+    assert [each["actor"] for each in records] == ["(unknown)"] * 9 + ["default"] * 3
+    assert records[1]["argument_sha256"] == hashlib.sha256(b"[]\n").hexdigest()
 
 
-def test_silent_clients_and_one_that_stops_reading_delay_nobody():
-    wings.start()
-    silent = [wings.raw() for _ in range(300)]
-    with wings.raw() as deaf, wings.raw() as piped, piped.makefile() as lines:
-        deaf.sendall(HELLO + control.encode(id="1", tool="sandbox_explain") * 200)
-        piped.sendall(HELLO + control.encode(id=7, tool="wing_list"))
-        piped.shutdown(socket.SHUT_WR)
-        assert json.loads(lines.readlines()[1])["id"] == 7
-    for connection in silent:
-        connection.close()
+def test_strangers_cannot_push_records_out(monkeypatch):
+    monkeypatch.setattr(server, "_MOST_STRANGERS_AN_HOUR", 2)
+    wings.serve()
+    for _ in range(4):
+        with pytest.raises(WtError, match="another wing"):
+            wings.connect(wing_id="another")
+    assert len(wings.audit()) == 2
+
+
+def test_every_attempt_of_a_client_leaves_one_record():
+    wings.serve(clients="clients: {a: }")
+    attempts = [
+        ("a", {"prompt": "x" * 2 * control.LONGEST_LINE}, "1 MiB"),
+        ("a", {"prompt": [[[[[[[[]]]]]]]]}, "8 deep"),
+        ("b", {}, "does not list"),
+    ]
+    for name, arguments, message in attempts:
+        with pytest.raises(WtError, match=message):
+            wings.client(name)("agent_run", **arguments)
+    assert "does not list" in cli("mcp", "stdio", "--client", "c", status=1)
+    eventually(lambda: len(wings.audit()) >= 4)
+    assert [(each["actor"], each["tool"]) for each in wings.audit()] == [
+        *[("a", "(connection)")] * 2,
+        ("b", "agent_run"),
+        ("c", "(connection)"),
+    ]

@@ -8,7 +8,7 @@ import pytest
 from tests.sandbox.eggs import eventually
 from tests.terminal.terminals import Person
 from tests.wing import wings
-from tests.wing.wings import client, run, wt
+from tests.wing.wings import cli, client, run
 from wt._errors import WtError
 from wt._paths import state_dir
 from wt.mcp import headless
@@ -25,26 +25,26 @@ GATE = "until test -e go; do sleep 0.05; done"
 def kill_and_restart():
     os.kill(process.running(state_dir()), signal.SIGKILL)
     eventually(lambda: not process.running(state_dir()))
-    wings.start()
+    wings.serve()
 
 
 def test_a_session_needs_no_wing_and_a_later_one_finds_it():
-    session = wt(
+    session = cli(
         "terminal", "-d", "-n", "one", "--", "sh", "-c", 'read x; echo "$x $WT_SESSION_ID"; exit 7'
     ).strip()
     assert not process.running(state_dir())
-    wt("session", "rename", "one", "two")
+    cli("session", "rename", "one", "two")
     wings.start()
     assert client()("terminal_list")["sessions"][0]["name"] == "two"
     kill_and_restart()
-    assert "timed out" in wt("session", "wait", "two", "--contains", "x", "-t", "100ms", status=1)
-    wt("session", "send", "two", "-e", "hello")
+    assert "timed out" in cli("session", "wait", "two", "--contains", "x", "-t", "100ms", status=1)
+    cli("session", "send", "two", "-e", "hello")
     assert f"hello {session}" in wings.finished(client(), "two")
-    assert json.loads(wt("session", "read", session[:4], "--json"))["exit_code"] == 7
+    assert json.loads(cli("session", "read", session[:4], "--json"))["exit_code"] == 7
 
 
 def test_a_person_gives_their_size_variables_and_trust(workspace, monkeypatch):
-    wings.start()
+    wings.serve()
     monkeypatch.setenv("MINE", "mine")
     (workspace / "egg.yaml").write_text("env: [MINE]")
     wings.install_agent("codex", 'echo "$(stty size) $MINE $*"; exit 3')
@@ -58,21 +58,22 @@ def test_a_person_gives_their_size_variables_and_trust(workspace, monkeypatch):
 def test_the_wings_defaults_take_effect(home, workspace):
     (home / "wing-policy.yaml").write_text("fs: [deny:./secret]")
     (workspace / "secret").write_text("hidden")
-    wings.start(wing="egg_config: ~/wing-policy.yaml\naudit: true\nidle_timeout: 2s\nspectate: false", egg="")
+    wings.serve(wing="egg_config: ~/wing-policy.yaml\naudit: true\nidle_timeout: 2s\nspectate: false", egg="")
     text = run(client(), "echo began; cat secret; cat")
     assert "began" in text and "idle_timeout" in text and "hidden" not in text
     (session,) = store.terminals(state_dir())
     assert b"began" in gzip.decompress((session.directory / "audit.pty.gz").read_bytes())
-    assert "spectate" in wt("attach", "--read-only", session.id, status=1)
+    assert "spectate" in cli("attach", "--read-only", session.id, status=1)
 
 
 def test_what_cannot_start_is_refused_by_name():
-    wings.start()
+    wings.serve()
     call = client()
     call("terminal_start", command=["cat"], label="taken")
     for tool, arguments, message in [
         ("terminal_start", {"label": "taken"}, "already called"),
         ("terminal_start", {"label": "\x1b[2J"}, "cannot name"),
+        ("agent_run", {"agent": "claude", "prompt": "x", "idempotency_key": "\ud800"}, "not Unicode"),
         ("terminal_start", {"command": "ls"}, "type array"),
         ("terminal_start", {"command": [""]}, "program's name"),
         ("terminal_start", {"cwd": "missing"}, "not a directory"),
@@ -86,8 +87,8 @@ def test_what_cannot_start_is_refused_by_name():
         wings.write("egg.yaml", f"{key}: {value}")
         with pytest.raises(WtError, match=f"egg.yaml:1: {key} is not supported"):
             call("terminal_start")
-    assert "--trace is not supported" in wt("terminal", "--trace", status=1)
-    wt("egg", "stop", "taken")
+    assert "--trace is not supported" in cli("terminal", "--trace", status=1)
+    cli("egg", "stop", "taken")
     assert [each.state for each in store.terminals(state_dir())] == ["exited"]
 
 
@@ -116,7 +117,7 @@ def test_a_run_and_its_follow_up_outlive_the_wing(workspace):
 
 def test_how_a_run_can_end(home):
     wings.install_agent("claude", AGENT)
-    wings.start()
+    wings.serve()
     call = client()
     slow = call("agent_run", agent="claude", prompt=GATE, timeout_seconds=1)["run_id"]
     failed = call("agent_run", agent="claude", prompt="touch ~/.local/bin/planted || exit 9")["run_id"]

@@ -1,20 +1,29 @@
 """A real wing in the scratch HOME, and its clients."""
 
+import asyncio
 import contextlib
+import io
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
+from unittest import mock
 
+import pytest
+
+import wt.cli as commands
+from wt._errors import WtError
 from wt._paths import state_dir
 from wt.mcp import control
 from wt.terminal import files, store
-from wt.wing import process
+from wt.wing import daemon, process, server, service
 
 WT = [sys.executable, "-m", "wt"]
+_serving = contextlib.ExitStack()
 
 
 def wt(*arguments, status=0, **options):
@@ -23,6 +32,14 @@ def wt(*arguments, status=0, **options):
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result.stderr if status else result.stdout
+
+
+def cli(*arguments, status=0, typed=""):
+    """As `wt`, without the cost of a new interpreter."""
+    out, errors = io.StringIO(), io.StringIO()
+    with mock.patch.multiple(sys, stdin=io.StringIO(typed), stdout=out, stderr=errors):
+        assert commands.main([*map(str, arguments)]) == status, errors.getvalue()
+    return (errors if status else out).getvalue()
 
 
 def write(name, text):
@@ -37,6 +54,31 @@ def start(**contents):
     for name, text in contents.items():
         write(f"{name}.yaml", text)
     return process.start(state_dir(), {})
+
+
+def serve(**contents):
+    """The same wing and socket on a thread, for a test that needs no process of its own to signal."""
+    for name, text in contents.items():
+        write(f"{name}.yaml", text)
+    wing, runner = (
+        service.Wing(service.read_settings(state_dir(), {}), {}),
+        asyncio.Runner(loop_factory=asyncio.new_event_loop),
+    )
+    listener, ending = _serving.enter_context(daemon._listener(state_dir())), asyncio.Event()
+    listening = runner.run(server.Server(wing).start(listener))
+
+    def run():
+        with runner, contextlib.closing(listening):
+            runner.run(ending.wait())
+
+    thread = threading.Thread(target=run)
+    _serving.callback(thread.join)
+    _serving.callback(runner.get_loop().call_soon_threadsafe, ending.set)
+    thread.start()
+
+
+def stop_serving():
+    _serving.close()
 
 
 def configure(**contents):
@@ -57,6 +99,11 @@ def client(name="", **hello):
             return connection.call(tool, arguments)
 
     return call
+
+
+def refused(message, call, tool, **arguments):
+    with pytest.raises(WtError, match=message):
+        call(tool, **arguments)
 
 
 def raw():
@@ -88,6 +135,7 @@ def install_agent(name, script):
 
 
 def end_everything():
+    stop_serving()
     if process.running(state_dir()):
         process.stop(state_dir())
     for terminal in store.terminals(state_dir()):
