@@ -9,7 +9,6 @@ import asyncio
 import contextlib
 from typing import Any
 
-from wt._errors import WtError
 from wt.access import decision
 from wt.access.decision import Remote
 from wt.terminal import store
@@ -84,7 +83,7 @@ class _Attachment:
                 for part in parts:
                     part.cancel()
                 await asyncio.gather(*parts, return_exceptions=True)
-        ending: dict[str, Any] = {"reason": str(viewer.end).replace(" ", "_")}
+        ending: dict[str, Any] = {"reason": viewer.end.replace(" ", "_")}
         return ending | ({"exit_code": viewer.status} if viewer.end == "exited" else {})
 
     async def _show(self, viewer: Viewer) -> None:
@@ -104,10 +103,10 @@ class _Attachment:
                 raise RejectedError("a terminal's channel carries only input and resizes")
             if self._watching:
                 raise decision.RefusedError("a spectator cannot type or resize", "attach instead")
-            size = tools.RESIZE.check(message.fields()) if message.type == "pty.resize" else None
-            # The terminal has ended or been taken over. `_show` has output left to send, and then says which.
-            with contextlib.suppress(WtError, ConnectionError):
-                await (viewer.resize(size["cols"], size["rows"]) if size else viewer.type(message.body))
+            if message.type == "pty.input":
+                await viewer.type(message.body)
+            else:
+                await viewer.resize(**tools.RESIZE.check(message.fields()))
 
     async def _look(self) -> None:
         """Ends an idle attachment whose right has lapsed, and announces the agent's previews."""
