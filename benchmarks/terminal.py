@@ -11,16 +11,17 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from wt.sandbox import launcher
 from wt.terminal import spawn
 
-ROUNDS = 5
-KEYSTROKES = 300
-LINES = 400_000
-SCRIPT = "echo READY; read line; cat output; echo FINISHED; exec cat"
+ROUNDS = 7
+KEYSTROKES = 1500
+LINES = 100_000
+# The mark differs each time, since tmux may paint an earlier one again.
+SCRIPT = 'echo READY; while read mark; do cat output; echo "FINISHED $mark"; done'
 
 
 @contextlib.contextmanager
@@ -32,8 +33,9 @@ def on_a_terminal(argv: list[str]) -> Iterator[int]:
     ) as client:
         os.close(terminal)
         try:
+            read_until(master, b"READY")
             yield master
-            os.write(master, b"\r\x04")
+            os.write(master, b"\x15\x04")
             with contextlib.suppress(OSError):
                 while os.read(master, 1 << 16):
                     pass
@@ -48,22 +50,20 @@ def read_until(master: int, marker: bytes) -> None:
         seen = seen[-len(marker) :] + os.read(master, 1 << 16)
 
 
-def measure(argv: list[str]) -> tuple[float, float]:
-    """Seconds for the bulk output, and for the median echo."""
-    with on_a_terminal(argv) as master:
-        read_until(master, b"READY")
-        began = time.perf_counter()
-        os.write(master, b"\r")
-        read_until(master, b"FINISHED")
-        bulk = time.perf_counter() - began
-        echoes = []
-        for _ in range(KEYSTROKES):
+def median_seconds(
+    masters: Mapping[str, int], turns: int, exchange: Callable[[int], tuple[bytes, bytes]]
+) -> dict[str, float]:
+    """From some keys to their answer. The peers take turns, so that a busy moment slows them alike."""
+    samples: dict[str, list[float]] = {name: [] for name in masters}
+    for turn in range(turns):
+        keys, answer = exchange(turn)
+        for name, master in masters.items():
             time.sleep(0.002)
             began = time.perf_counter()
-            os.write(master, b"~")
-            read_until(master, b"~")
-            echoes.append(time.perf_counter() - began)
-    return bulk, statistics.median(echoes)
+            os.write(master, keys)
+            read_until(master, answer)
+            samples[name].append(time.perf_counter() - began)
+    return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def main() -> int:
@@ -76,24 +76,17 @@ def main() -> int:
             for number in range(LINES)
         )
         size = (project / "output").write_text("".join(lines))
-
-        def wt() -> list[str]:
-            argv = [*launcher.argv(), "--", "sh", "-c", SCRIPT]
-            terminal = spawn.start(
-                state, spawn.new_id(), argv, cwd=str(project), environment=os.environ, meta={}
-            )
-            return [sys.executable, "-m", "wt", "attach", terminal.id]
-
-        def tmux() -> list[str]:
-            server = ["tmux", "-S", f"{home}/{spawn.new_id()}", "-f", os.devnull]
-            return [*server, "new-session", "-c", str(project), shlex.join(["sh", "-c", SCRIPT])]
-
-        peers: dict[str, Callable[[], list[str]]] = {"wt": wt, "tmux": tmux}
-        rounds = [{name: measure(start()) for name, start in peers.items()} for _ in range(ROUNDS)]
-        time.sleep(1)  # the last holder saves its screen
-    bulk = {name: statistics.median(each[name][0] for each in rounds) for name in peers}
-    echo = {name: statistics.median(each[name][1] for each in rounds) for name in peers}
-    for name in peers:
+        egg = [*launcher.argv(), "--", "sh", "-c", SCRIPT]
+        terminal = spawn.start(state, spawn.new_id(), egg, cwd=str(project), environment=os.environ, meta={})
+        tmux = ["tmux", "-S", f"{home}/tmux", "-f", os.devnull, "new-session", "-c", str(project)]
+        with (
+            on_a_terminal([sys.executable, "-m", "wt", "attach", terminal.id]) as ours,
+            on_a_terminal([*tmux, shlex.join(["sh", "-c", SCRIPT])]) as theirs,
+        ):
+            masters = {"wt": ours, "tmux": theirs}
+            bulk = median_seconds(masters, ROUNDS, lambda turn: (b"%d\r" % turn, b"FINISHED %d" % turn))
+            echo = median_seconds(masters, KEYSTROKES, lambda _turn: (b"~", b"~"))
+    for name in masters:
         print(f"{name:<6}{size / bulk[name] / (1 << 20):7.1f} MiB/s{echo[name] * 1e6:8.0f} µs echo")
     targets = [("bulk time", bulk["wt"] / bulk["tmux"], 1.0), ("echo", echo["wt"] / echo["tmux"], 1.5)]
     for label, ratio, limit in targets:

@@ -1,5 +1,6 @@
 """Real holders, and a person's terminal that is emulated by pyghostty's own binding."""
 
+import asyncio
 import fcntl
 import os
 import select
@@ -10,8 +11,9 @@ import sys
 import termios
 import time
 
+from tests.sandbox.eggs import eventually
 from wt._paths import state_dir
-from wt.terminal import files, spawn, store
+from wt.terminal import client, files, spawn, store
 
 
 def start(script, **options):
@@ -29,6 +31,15 @@ def holder_pid(terminal):
     return int((terminal.directory / files.PID).read_text())
 
 
+def shows(terminal, text):
+    return asyncio.run(client.wait(terminal, contains=text, timeout=60)) == "matched"
+
+
+def ended(terminal):
+    eventually(lambda: not store._is_held(terminal.directory))
+    return store.load(terminal.directory)
+
+
 def kill_holders():
     for terminal in store.terminals(state_dir()):
         if store._is_held(terminal.directory):
@@ -38,16 +49,16 @@ def kill_holders():
 class Person:
     """Runs `wt ...` on a pseudo-terminal."""
 
-    def __init__(self, *arguments, cols=80, rows=24):
+    def __init__(self, *arguments, cols=80, rows=24, through=()):
         from pyghostty import Terminal
 
         self.fd, terminal = os.openpty()
         self.display = Terminal(cols, rows)
-        self.received = b""
+        self.received = bytearray()
         self.resize(cols, rows)
-        argv = ["setsid", "-c", sys.executable, "-m", "wt", *arguments]
+        argv = ["setsid", "-c", *through, sys.executable, "-m", "wt", *arguments]
         self.process = subprocess.Popen(argv, stdin=terminal, stdout=terminal, stderr=terminal)
-        self._terminal = terminal
+        self.terminal = terminal
 
     def __enter__(self):
         return self
@@ -56,7 +67,7 @@ class Person:
         self.process.kill()
         self.process.wait()
         os.close(self.fd)
-        os.close(self._terminal)
+        os.close(self.terminal)
 
     def resize(self, cols, rows):
         self.display.resize(cols, rows)
@@ -76,12 +87,12 @@ class Person:
 
     def exit_status(self):
         self.until(lambda: self.process.poll() is not None)
-        while self._read(0):
-            pass
+        self._read(0)
         return self.process.returncode
 
     def _read(self, seconds):
-        output = os.read(self.fd, 1 << 16) if select.select([self.fd], [], [], seconds)[0] else b""
-        self.received += output
-        self.display.feed(output)
-        return output
+        start = len(self.received)
+        while len(self.received) - start < 1 << 20 and select.select([self.fd], [], [], seconds)[0]:
+            self.received += os.read(self.fd, 1 << 16)
+            seconds = 0.002
+        self.display.feed(bytes(self.received[start:]))

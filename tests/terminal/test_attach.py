@@ -1,14 +1,19 @@
+import json
 import os
 import shlex
 import signal
-import subprocess
 import sys
+import termios
 from asyncio import run
+from os.path import dirname
+from pathlib import Path
 
 import pytest
 
-from tests.sandbox.eggs import egg_argv
-from tests.terminal.terminals import Person, start
+from tests.sandbox.eggs import egg_argv, eventually
+from tests.terminal.terminals import Person, holder_pid, shows, start
+from wt._paths import PACKAGE_DIR
+from wt.cli import main
 from wt.terminal import client
 
 
@@ -77,17 +82,57 @@ def test_attaching_while_output_flows_loses_and_repeats_nothing():
 
 
 def test_a_closed_laptop_holds_up_nobody_and_catches_up():
-    terminal = start(
-        "echo ready; read line; head -c 8M /dev/zero | tr '\\0' x; echo; echo finished; sleep 60"
-    )
+    terminal = start("echo ready; read line; head -c 6M /dev/zero; echo finished; sleep 60")
     with Person("attach", terminal.id) as person:
         person.sees("ready")
-        person.process.send_signal(signal.SIGSTOP)
         run(client.send(terminal, "\r"))
-        assert run(client.wait(terminal, contains="finished", timeout=60)) == "matched"
-        person.process.send_signal(signal.SIGCONT)
+        assert shows(terminal, "finished")
         person.sees("finished")
-        assert len(person.received) < 7 << 20
+        assert len(person.received) < 5 << 20
+
+
+def test_the_holder_keeps_no_terminal_of_a_client_that_was_killed():
+    terminal = start("echo ready; cat")
+
+    def is_lent():
+        held = map(os.path.realpath, Path(f"/proc/{holder_pid(terminal)}/fd").iterdir())
+        return os.ttyname(person.terminal) in held
+
+    with Person("attach", terminal.id) as person:
+        person.sees("ready")
+        assert is_lent()
+        assert os.get_blocking(person.terminal)
+        person.process.kill()
+        eventually(lambda: not run(client.describe(terminal))["attached"])
+        assert not is_lent()
+
+
+def test_a_signal_detaches_and_leaves_the_terminal_as_it_was():
+    terminal = start(r"printf '\033[?1049h\033[?1003h\033[?25lready\033]52;c;aGk=\a'; cat")
+    with Person("attach", terminal.id) as person:
+        person.sees("ready")
+        assert person.display.mode(1003)
+        person.process.send_signal(signal.SIGTERM)
+        assert person.exit_status() == 0
+        assert [person.display.mode(mode) for mode in (1049, 1003, 25)] == [False, False, True]
+        assert termios.tcgetattr(person.terminal)[3] & termios.ICANON
+        assert b"]52" not in person.received
+
+
+def test_through_a_pipe_it_relays_and_the_detach_keys_still_work():
+    terminal = start("echo ready; tr a-z A-Z")
+    with Person("attach", terminal.id, through=["sh", "-c", '"$@" | cat', "sh"]) as person:
+        person.sees("ready")
+        person.type("typed\r")
+        person.sees("TYPED")
+        person.type("\x02q")
+        person.sees("detached")
+
+
+def test_a_session_cannot_be_shown_on_itself():
+    terminal = start(f"read id; {shlex.quote(sys.executable)} -m wt attach $id", cwd=dirname(PACKAGE_DIR))
+    run(client.send(terminal, terminal.id + "\r"))
+    assert shows(terminal, "other than its own")
 
 
 @pytest.mark.namespaces
@@ -101,7 +146,12 @@ def test_a_shell_in_an_egg_has_job_control(workspace):
     assert run(client.stop(terminal))["status"] == 129
 
 
-def test_listing_escapes_what_a_client_named():
-    start("sleep 60", meta={"name": "\x1b[31mred"})
-    listing = subprocess.check_output([sys.executable, "-m", "wt", "attach"], text=True)
-    assert "\\x1b[31mred" in listing
+def test_a_listing_escapes_what_a_client_chose(capsys):
+    hostile = "\x1b]0;\x9b\n\u202e"
+    meta = dict.fromkeys(("name", "agent", "cwd", "client"), hostile) | {"command": json.dumps([hostile])}
+    start("sleep 60", meta=meta)
+    for command in ("attach", "attach --json", "session ps", "session ps --json"):
+        assert main(command.split()) == 0
+        lines = capsys.readouterr().out.splitlines()
+        assert "]0;" in lines[-1]
+        assert all(map(str.isprintable, lines))

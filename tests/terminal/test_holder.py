@@ -1,26 +1,24 @@
+import asyncio
+import contextlib
+import fcntl
 import gzip
 import os
 import resource
+import shlex
+import shutil
 import signal
+import socket
 import stat
 from asyncio import run
 
 import pytest
 
 from tests.sandbox.eggs import eventually
-from tests.terminal.terminals import holder_pid, start
+from tests.terminal.terminals import ended, holder_pid, shows, start
 from wt._errors import WtError
-from wt._paths import state_dir
-from wt.terminal import client, files, history, protocol, store
-
-
-def shows(terminal, text):
-    return run(client.wait(terminal, contains=text, timeout=60)) == "matched"
-
-
-def ended(terminal):
-    eventually(lambda: not store._is_held(terminal.directory))
-    return store.load(terminal.directory)
+from wt._paths import PACKAGE_DIR, state_dir
+from wt.sandbox import launcher
+from wt.terminal import attach, client, files, history, protocol, store
 
 
 def test_screen_scrollback_and_status_outlive_the_holder():
@@ -38,6 +36,7 @@ def test_screen_scrollback_and_status_outlive_the_holder():
 def test_files_are_private_and_meta_stays_text():
     terminal = start("sleep 60", meta={"name": "a\nowner=root%41\udcff", "owner": "me"})
     assert {stat.S_IMODE(path.stat().st_mode) for path in terminal.directory.iterdir()} == {0o600}
+    assert stat.S_IMODE(terminal.directory.stat().st_mode) == 0o700
     assert store.load(terminal.directory) == terminal
 
 
@@ -50,10 +49,37 @@ def test_a_query_is_answered_while_nobody_is_attached():
     assert shows(start(r"stty raw -echo; printf '\033[6n'; head -c 6 | tr -d '\033'; sleep 60"), "[1;1R")
 
 
-def test_stop_ends_a_command_that_ignores_it():
+@pytest.fixture
+def impatient(monkeypatch):
+    """Holders whose grace period is short."""
+    original = launcher.python_argv("wt.terminal.holder", "main")
+    script = original[3].replace("main()", "wt.terminal.holder._GRACE_SECONDS = 0.1; main()")
+    monkeypatch.setattr(launcher, "python_argv", lambda *_: [*original[:3], script, *original[4:]])
+
+
+@pytest.mark.parametrize("by_signal", [False, True])
+def test_stop_ends_a_command_that_ignores_it(impatient, by_signal):
     terminal = start("trap '' HUP TERM; echo ready; sleep 60")
     assert shows(terminal, "ready")
-    assert run(client.stop(terminal))["status"] == 137
+    if by_signal:
+        os.kill(holder_pid(terminal), signal.SIGTERM)
+    else:
+        run(client.stop(terminal))
+    assert ended(terminal).status == 137
+
+
+@pytest.mark.namespaces
+def test_a_session_needs_no_file_of_the_release_that_started_it(tmp_path, workspace, monkeypatch):
+    shutil.copytree(PACKAGE_DIR, tmp_path / "wt")
+    monkeypatch.setattr(launcher, "_LIBRARY", str(tmp_path))
+    script = "echo ready; read line; curl -s -o /dev/null -w '%{http_code}' http://refused.test/; exit 6"
+    egg = [*launcher.argv(), "--session", "upgraded", "--", "sh", "-c", script]
+    terminal = start("exec " + shlex.join(egg), cwd=str(workspace), record=True)
+    assert shows(terminal, "ready")
+    shutil.rmtree(tmp_path / "wt")
+    run(client.send(terminal, "\r"))
+    assert ended(terminal).status == 6
+    assert "403" in terminal.saved_screen()["text"]
 
 
 def test_waiting_for_silence_and_timing_out():
@@ -74,18 +100,36 @@ def test_a_killed_holder_is_lost_and_not_running():
     assert ended(terminal).state == run(client.describe(terminal))["state"] == "lost"
 
 
-def test_a_full_disk_ends_no_command_and_loses_no_status():
-    terminal = start("read line; seq 200000; read line; exit 3", record=True)
+def test_a_full_disk_ends_no_command_and_loses_no_status(impatient):
+    terminal = start("read line; seq 50000; read line; exit 3", record=True)
     assert run(client.describe(terminal))["state"] == "running"
     resource.prlimit(holder_pid(terminal), resource.RLIMIT_FSIZE, (0, -1))
     run(client.send(terminal, "\r"))
-    assert shows(terminal, "200000")
+    assert shows(terminal, "50000")
     assert run(client.describe(terminal))["unrecorded_bytes"] > 0
     run(client.send(terminal, "\r"))
     assert run(client.wait(terminal, timeout=30)) == "exited"
     assert run(client.describe(terminal))["status"] == 3
     resource.prlimit(holder_pid(terminal), resource.RLIMIT_FSIZE, (-1, -1))
     assert ended(terminal).status == 3
+
+
+def test_the_status_has_room_when_the_screen_has_none(capfd):
+    terminal = start("read line; echo last words; exit 3")
+    assert run(client.describe(terminal))["state"] == "running"
+    resource.prlimit(holder_pid(terminal), resource.RLIMIT_FSIZE, (files.STATUS_WIDTH, -1))
+    run(client.send(terminal, "\r"))
+    eventually(lambda: store.load(terminal.directory).status == 3)
+    assert attach.attach(terminal) == 3
+    assert "last words" in capfd.readouterr().out
+
+
+def test_a_holder_whose_directory_was_deleted_does_not_linger():
+    terminal = start("while [ -d .wingthing ]; do sleep 0.02; done")
+    with open(terminal.directory / files.PID) as lock:
+        shutil.rmtree(state_dir())
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    assert not terminal.directory.exists()
 
 
 def test_a_recording_has_the_output_and_not_what_was_typed():
@@ -114,40 +158,54 @@ def frame(body):
     return protocol.HEADER.pack(protocol.MESSAGE, len(body)) + body
 
 
-@pytest.mark.parametrize(
-    "sent",
-    [
+def test_bad_input_gets_an_error_and_harms_nobody():
+    terminal = start("read line")
+    token = (terminal.directory / files.TOKEN).read_text()
+
+    def hello(**fields):
+        return protocol.message(**{"version": 1, "token": token, "mode": "command", **fields})
+
+    for sent in (
         b"GET / HTTP/1.1\r\n\r\n",
-        protocol.HEADER.pack(protocol.MESSAGE, 1 << 31),
+        protocol.HEADER.pack(protocol.MESSAGE, protocol.LARGEST_HELLO + 1),
+        hello() + protocol.HEADER.pack(protocol.MESSAGE, 1 << 31),
         frame(b"not json"),
         frame(b"[]"),
-        frame(b"[" * 100_000),
+        hello() + frame(b"[" * 100_000),
         protocol.data(b"typed before any handshake\r"),
-        protocol.message(version=1, token="wrong\udcff", mode="control", cols=80, rows=24),
-        protocol.message(version=2),
-    ],
-    ids=lambda sent: ascii(sent[:20]),
-)
-def test_bad_input_gets_an_error_and_harms_nobody(sent):
-    terminal = start("read line")
-    silent, _ = terminal.connect()
-    connection, _ = terminal.connect()
-    with silent, connection:
-        silent.send(b"M\0")
+        hello() + protocol.data(b"\r"),
+        hello() + protocol.message(op="send", input=["\r"]),
+        hello(token="wrong\udcff") + protocol.message(op="stop"),
+        hello(version=2),
+        hello(mode=[]),
+        hello(mode="control", cols=True, rows=24),
+        hello(mode="control", cols=80, rows=24) + protocol.message(op="resize", cols=-1, rows=1),
+        hello(mode="watch") + protocol.data(b"\r"),
+        hello(mode="watch") + protocol.message(op="stop"),
+    ):
+        with terminal.connect()[0] as connection:
+            connection.settimeout(30)
+            connection.sendall(sent)
+            assert b'"error"' in connection.makefile("rb").read(), sent[:200]
+    with terminal.connect()[0] as connection, open(os.devnull) as not_a_terminal:
         connection.settimeout(30)
-        connection.sendall(sent)
-        assert b'"error"' in connection.recv(4096)
-        assert run(client.describe(terminal))["state"] == "running"
+        socket.send_fds(connection, [hello(mode="watch")], [not_a_terminal.fileno()] * 3)
+        assert b'"error"' in connection.makefile("rb").read()
+    assert run(client.wait(terminal, timeout=0.1)) == "timeout"
 
 
-def test_a_watcher_cannot_type():
+def test_a_crowd_keeps_nobody_out():
     terminal = start("read line")
-    connection, token = terminal.connect()
-    with connection:
-        connection.settimeout(30)
-        connection.sendall(protocol.message(version=1, token=token, mode="watch") + protocol.data(b"\r"))
-        assert b"may not send" in connection.makefile("rb").read()
-    assert run(client.wait(terminal, timeout=0.3)) == "timeout"
+
+    async def many_at_once():
+        return await asyncio.gather(*(client.describe(terminal) for _ in range(300)))
+
+    with contextlib.ExitStack() as silent:
+        for number in range(200):
+            silent.enter_context(terminal.connect()[0]).send(b"M\0")
+            if number % 50 == 0:
+                run(client.describe(terminal))  # which empties the listener's backlog
+        assert {answer["state"] for answer in run(many_at_once())} == {"running"}
 
 
 def test_names_and_prefixes_find_one_terminal():

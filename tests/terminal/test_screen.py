@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wt.terminal import ghostty
+from wt.terminal.escapes import Filter
 from wt.terminal.keys import DetachKeys
 from wt.terminal.screen import SCROLLBACK_LINES, Screen
 
@@ -32,13 +33,25 @@ def shown(*outputs):
         return rows, terminal.contents().split(), terminal.cursor, terminal.mode(2004), styles
 
 
+def fed(*outputs):
+    screen = Screen(20, 5, lambda _: None)
+    for output in outputs:
+        screen.feed(output)
+    return screen
+
+
 @given(st.lists(st.sampled_from(PIECES), max_size=25), st.data())
 def test_a_redraw_at_any_byte_leaves_no_gap_repeat_or_broken_character(pieces, data):
     output = "".join(pieces).encode()
     cut = data.draw(st.integers(0, len(output)))
-    screen = Screen(20, 5, lambda _: None)
-    screen.feed(output[:cut])
-    assert shown(screen.redraw(), output[cut:]) == shown(output)
+    assert shown(fed(output[:cut]).redraw(20, 5), output[cut:]) == shown(output)
+
+
+def test_output_carries_on_at_the_cursor_of_a_watcher_of_another_size():
+    output = "".join(f"line {number}\r\n" for number in range(50)).encode() + "é".encode()
+    screen = Screen(10, 3, lambda _: None)
+    screen.feed(output[:-1])
+    assert shown(screen.redraw(20, 5), output[-1:]) == shown(output)
 
 
 def test_scrollback_is_bounded():
@@ -50,10 +63,9 @@ def test_scrollback_is_bounded():
     assert screen.visible_text().split() == lines[-23:]
 
 
-def test_a_redraw_inside_a_very_long_string_hides_its_rest():
-    screen = Screen(20, 5, lambda _: None)
-    screen.feed(b"before\x1b_G" + b"x" * 100_000)
-    assert shown(screen.redraw(), b"xxx\x1b\\ after")[0] == ["before after"]
+def test_text_holds_no_control_character():
+    screen = fed(Filter().feed(bytes(range(256)) + "".join(map(chr, range(160))).encode()))
+    assert screen.all_text().replace("\n", "").isprintable()
 
 
 def test_output_cannot_make_the_holder_read_a_file(tmp_path):
@@ -73,8 +85,9 @@ def test_the_binding_agrees_with_the_pinned_header():
     assert constants
     for name in constants:
         assert getattr(ghostty, name) == getattr(lib, f"GHOSTTY_TERMINAL_{name}")
-    for structure in (ghostty.ScreenExtra, ghostty.TerminalExtra, ghostty.TerminalOptions):
-        theirs = ffi.typeof(f"GhosttyFormatter{structure.__name__}")
+    formatting = (ghostty.ScreenExtra, ghostty.TerminalExtra, ghostty.TerminalOptions)
+    for structure in (*formatting, ghostty.Point, ghostty.GridRef, ghostty.Selection):
+        theirs = ffi.typeof(f"Ghostty{'Formatter' * (structure in formatting)}{structure.__name__}")
         assert ctypes.sizeof(structure) == ffi.sizeof(theirs)
         ours = [(name, getattr(structure, name).offset) for name, _ in structure._fields_]
         assert ours == [(name, field.offset) for name, field in theirs.fields]

@@ -18,6 +18,9 @@ def run(policy: Policy, command: list[str], session_id: str = "") -> int:
         tell(f"warning: {warning}")
     if policy.unsandboxed:
         return _run_unsandboxed(policy, command)
+    if session_id:
+        # A durable session may first use the network after an upgrade has replaced this release's files.
+        import wt.egress.gateway  # noqa: F401
     session = Session(policy, session_id)
     try:
         if policy.backend == "docker":

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 from typing import Any, Literal
 
 from wt._errors import WtError
 from wt.terminal import protocol, store
 
-_LOOK_EVERY = 0.05
+# A wait looks often at first, and less often the longer it has lasted.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
 async def describe(terminal: store.Terminal) -> dict[str, Any]:
@@ -48,7 +50,7 @@ async def wait(
     terminal: store.Terminal, *, timeout: float, contains: str | None = None, idle: float | None = None
 ) -> Literal["matched", "idle", "exited", "timeout"]:
     """Until the text appears, there has been no output for `idle` seconds, or the command ends."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     searched = -1
     while True:
         now = await describe(terminal)
@@ -60,28 +62,40 @@ async def wait(
             return "exited"
         if idle is not None and now["idle_seconds"] >= idle:
             return "idle"
-        if time.monotonic() >= deadline:
+        waited = time.monotonic() - began
+        if waited >= timeout:
             return "timeout"
-        await asyncio.sleep(_LOOK_EVERY)
+        await asyncio.sleep(min(max(waited / 8, _SHORTEST_PAUSE), _LONGEST_PAUSE, timeout - waited))
 
 
 async def _ask(terminal: store.Terminal, **request: Any) -> dict[str, Any] | None:
     """None if the holder has gone."""
     try:
-        connection, token = terminal.connect()
-        reader, writer = await asyncio.open_unix_connection(sock=connection)
-        try:
-            async with asyncio.timeout(protocol.ANSWER_SECONDS):
-                hello = protocol.message(version=protocol.VERSION, token=token, mode="command")
-                writer.write(hello + protocol.message(**request))
-                await _answer(terminal, reader)
-                return await _answer(terminal, reader)
-        finally:
-            writer.close()
+        async with asyncio.timeout(protocol.ANSWER_SECONDS):
+            while True:
+                # A crowded holder turns connections away, before it has done anything for them.
+                with contextlib.suppress(BlockingIOError):
+                    return await _ask_once(terminal, request)
+                await asyncio.sleep(_SHORTEST_PAUSE)
     except (ConnectionError, FileNotFoundError, asyncio.IncompleteReadError):
         return None
-    except (TimeoutError, BlockingIOError) as error:
+    except TimeoutError as error:
         raise terminal.silence() from error
+
+
+async def _ask_once(terminal: store.Terminal, request: dict[str, Any]) -> dict[str, Any]:
+    connection, token = terminal.connect()
+    reader, writer = await asyncio.open_unix_connection(sock=connection)
+    try:
+        hello = protocol.message(version=protocol.VERSION, token=token, mode="command")
+        writer.write(hello + protocol.message(**request))
+        try:
+            await _answer(terminal, reader)
+        except (ConnectionError, asyncio.IncompleteReadError) as error:
+            raise BlockingIOError from error
+        return await _answer(terminal, reader)
+    finally:
+        writer.transport.abort()
 
 
 async def _answer(terminal: store.Terminal, reader: asyncio.StreamReader) -> dict[str, Any]:

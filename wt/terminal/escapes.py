@@ -11,8 +11,9 @@ import re
 
 # Undoes what a program may have left on. The cursor is saved around the steps that would move it.
 RESET = (
-    b"\x18\x1b[<99u\x1b[>4m\x1b7\x1b[?1049l\x1b7\x1b[?6;69l\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b>\x1b[4;20l\x1b[<99u"
-    b"\x1b[?1;5;9;1000;1002;1003;1004;1005;1006;1015;1016;2004;2026;2031;2048l\x1b[?7;25h\x1b[0 q\x1b]8;;\x1b\\"
+    b"\x18\x1b[<99u\x1b[>4m\x1b7\x1b[?1049l\x1b7\x1b[?6;69l\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b>\x1b[4;20l"
+    b"\x1b[<99u\x1b[?1;5;9;1000;1002;1003;1004;1005;1006;1015;1016;2004;2026;2031;2048l\x1b[?7;25h"
+    b"\x1b[0 q\x1b]8;;\x1b\\"
 )
 
 _LONGEST = 8192
@@ -32,11 +33,10 @@ _HARMLESS = (
     rb"\](?:" + b"|".join(_COMMANDS) + rb")(?:\x07|\x1b\\)",
 )
 _STRING = rb"[\]PX^_k][^\x07\x18\x1a\x1b]*"
-_REMOVED = re.compile(
-    rb"\x1b(?!%b)(?:%b(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?)" % (b"|".join(_HARMLESS), _STRING)
-    # A C1 control is a short form of an escape sequence, and ENQ asks the terminal to type.
-    + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|\x05"
-)
+_ANY_SEQUENCE = _STRING + rb"(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?"
+_SEQUENCES = re.compile(rb"\x1b(?!%b)(?:%b)" % (b"|".join(_HARMLESS), _ANY_SEQUENCE))
+# A C1 control is a short form of an escape sequence, ENQ asks the terminal to type, and DEL would take a cell.
+_SEQUENCES_AND_CONTROLS = re.compile(_SEQUENCES.pattern + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|[\x05\x7f]")
 _UNFINISHED = re.compile(rb"\x1b(?:(%b)\x1b?|\[[0-?]*[ -/]*|[ -/]+)" % _STRING)
 
 
@@ -56,4 +56,6 @@ class Filter:
         if unfinished and len(self._held) > _LONGEST:
             # Too long to pass. A short one that cannot pass either stands in for it.
             self._held = b"\x1b_" + output[unfinished.end(1) :] if unfinished[1] else b"\x1b[*"
-        return _REMOVED.sub(b"", output[:start])
+        # A pattern that starts with one fixed byte is searched for three times as fast.
+        has_controls = 0xC2 in output or 0x05 in output or 0x7F in output
+        return (_SEQUENCES_AND_CONTROLS if has_controls else _SEQUENCES).sub(b"", output[:start])

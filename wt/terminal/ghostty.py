@@ -10,15 +10,15 @@ import ctypes
 import importlib.util
 import os
 from collections.abc import Callable
-from ctypes import byref, c_bool, c_int, c_size_t, c_uint16, c_void_p
+from ctypes import byref, c_bool, c_int, c_size_t, c_uint16, c_uint64, c_void_p
 from typing import Any, Self
 
 OPT_WRITE_PTY = 1
 OPT_KITTY_IMAGE_STORAGE_LIMIT = 15
 OPT_SCROLLBACK_MAX_BYTES = 27
-OPT_SCROLLBACK_MAX_LINES = 28
 OPT_CONTINUATION_MAX_BYTES = 31
-DATA_CURSOR_Y = 4
+DATA_COLS = 1
+DATA_ROWS = 2
 DATA_ACTIVE_SCREEN = 6
 DATA_SCROLLBACK_ROWS = 15
 
@@ -44,6 +44,20 @@ class TerminalOptions(ctypes.Structure):
         ("extra", TerminalExtra),
         ("selection", c_void_p),
     )
+
+
+class Point(ctypes.Structure):
+    """With a tag of 0, `value` is the column and then the row on the visible screen, 32 bits each."""
+
+    _fields_ = (("tag", c_int), ("value", c_uint64 * 2))
+
+
+class GridRef(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("node", c_void_p), ("x", c_uint16), ("y", c_uint16))
+
+
+class Selection(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("start", GridRef), ("end", GridRef), ("rectangle", c_bool))
 
 
 class GhosttyError(Exception):
@@ -119,6 +133,22 @@ class Emulator:
             ctypes.sizeof(TerminalExtra), *(name in extras for name in _TERMINAL_STATE), screen
         )
         options = TerminalOptions(ctypes.sizeof(TerminalOptions), styled, unwrap, not styled, extra)
+        return self._format(options)
+
+    def visible_text(self) -> bytes:
+        """It costs the same however long the scrollback is."""
+        last = self._cell(self.get(DATA_COLS) - 1, self.get(DATA_ROWS) - 1)
+        selection = Selection(ctypes.sizeof(Selection), self._cell(0, 0), last)
+        extra = TerminalExtra(ctypes.sizeof(TerminalExtra), screen=ScreenExtra(ctypes.sizeof(ScreenExtra)))
+        size, selected = ctypes.sizeof(TerminalOptions), ctypes.addressof(selection)
+        return self._format(TerminalOptions(size, trim=True, extra=extra, selection=selected))
+
+    def _cell(self, column: int, row: int) -> GridRef:
+        cell = GridRef(ctypes.sizeof(GridRef))
+        _call("terminal_grid_ref", self._handle, Point(0, (column | row << 32, 0)), byref(cell))
+        return cell
+
+    def _format(self, options: TerminalOptions) -> bytes:
         formatter = c_void_p()
         _call("formatter_terminal_new", None, byref(formatter), self._handle, options)
         try:

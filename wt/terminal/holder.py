@@ -16,6 +16,7 @@ from _operator import _compare_digest as compare_digest
 from typing import Any
 
 from wt.terminal import escapes, history, protocol
+from wt.terminal.ghostty import GhosttyError
 from wt.terminal.peer import Peer
 from wt.terminal.peers import MOST_VIEWERS, Peers
 from wt.terminal.program import Program
@@ -274,4 +275,9 @@ class Holder:
         cols, rows = viewer.size or self._program.size
         # The first time, what the person had on the screen is scrolled away and not wiped.
         before = escapes.RESET + _CLEAR_SCROLLBACK if viewer.behind else b"\n" * (rows - 1)
-        viewer.paint(before + self._screen.redraw(cols, rows), *self._program.size)
+        try:
+            viewer.paint(before + self._screen.redraw(cols, rows), *self._program.size)
+        except GhosttyError as error:
+            self._peers.end(
+                viewer, error=f"its screen cannot be painted: {error}", fix="use `wt session read`"
+            )

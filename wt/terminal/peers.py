@@ -34,7 +34,8 @@ class Peers:
             return
         if len(self._all) - len(self.viewers) >= _MOST_OTHERS:
             # The oldest makes room, so that silent connections cannot keep anyone out.
-            next(peer for peer in self._all if peer not in self.viewers).socket.broken = True
+            others = (peer for peer in self._all if peer not in self.viewers)
+            min(others, key=lambda peer: bool(peer.mode)).socket.broken = True
         peer = self.by_descriptor[connection.fileno()] = Peer(connection)
         self._all.append(peer)
 
@@ -58,7 +59,7 @@ class Peers:
                 if self._wind_down(peer, now):
                     continue
                 soonest, tty = min(soonest, peer.deadline or soonest), peer.tty
-            # A keyboard is read for longer, so that the detach keys work when the command has stopped reading.
+            # A keyboard is read for longer, so that the detach keys work if the command stops reading.
             must_wait = peer is self.controller and untyped >= (16 << 20 if tty else 1 << 20)
             reading = 0 if must_wait else select.POLLIN
             self._poller.register(socket.fd, reading | select.POLLOUT if socket.unsent else reading)

@@ -9,6 +9,8 @@ from wt.terminal.ghostty import Emulator
 
 SCROLLBACK_LINES = 5000
 _SCROLLBACK_BYTES = 8 << 20
+_BYTES_PER_CELL = 10
+# More than any that passes the filter.
 _LONGEST_SEQUENCE = 1 << 16
 _CANCEL_SEQUENCE = b"\x18"
 _HOME_AND_CLEAR = b"\x1b[0m\x1b[H\x1b[J"
@@ -21,8 +23,8 @@ class Screen:
         """`answer` gets what a terminal would reply to the program's queries."""
         self.cols, self.rows = cols, rows
         self._emulator = Emulator.new(cols, rows)
-        self._emulator.set_limit(ghostty.OPT_SCROLLBACK_MAX_LINES, SCROLLBACK_LINES)
-        self._emulator.set_limit(ghostty.OPT_SCROLLBACK_MAX_BYTES, _SCROLLBACK_BYTES)
+        self._widest = 0
+        self._make_room(cols)
         self._emulator.set_limit(ghostty.OPT_CONTINUATION_MAX_BYTES, _LONGEST_SEQUENCE)
         # The image protocol can name files to read, and the holder is outside the egg.
         self._emulator.set_limit(ghostty.OPT_KITTY_IMAGE_STORAGE_LIMIT, 0)
@@ -31,14 +33,20 @@ class Screen:
 
     def resize(self, cols: int, rows: int) -> None:
         self.cols, self.rows = cols, rows
+        self._make_room(cols)
         self._emulator.resize(cols, rows)
+
+    def _make_room(self, cols: int) -> None:
+        """In bytes: under a limit in lines the library frees and maps memory as it scrolls, at half speed."""
+        self._widest = max(self._widest, cols)
+        room = min(SCROLLBACK_LINES * self._widest * _BYTES_PER_CELL, _SCROLLBACK_BYTES)
+        self._emulator.set_limit(ghostty.OPT_SCROLLBACK_MAX_BYTES, room)
 
     def is_full_screen(self) -> bool:
         return bool(self._emulator.get(ghostty.DATA_ACTIVE_SCREEN))
 
     def visible_text(self) -> str:
-        rows = self._emulator.format(styled=False, unwrap=False).decode(errors="replace").split("\n")
-        return "\n".join(rows[self._emulator.get(ghostty.DATA_SCROLLBACK_ROWS) :])
+        return self._emulator.visible_text().decode(errors="replace")
 
     def all_text(self) -> str:
         """With the scrollback, and with wrapped lines joined."""
@@ -46,11 +54,12 @@ class Screen:
 
     def redraw(self, cols: int, rows: int) -> bytes:
         """For a terminal of that size. Output that follows carries on, even in the middle of a character."""
+        unfinished = self._emulator.unfinished_input()
         if (cols, rows) == (self.cols, self.rows):
-            return _painting(self._emulator, rows)
+            return _painting(self._emulator, rows) + unfinished
         with self._emulator.copy() as copy:
             copy.resize(cols, rows)
-            return _painting(copy, rows)
+            return _painting(copy, rows) + unfinished
 
 
 def _painting(emulator: Emulator, rows: int) -> bytes:
@@ -64,7 +73,7 @@ def _painting(emulator: Emulator, rows: int) -> bytes:
         cells = _covered_screen(emulator, rows) + b"\x1b[?1049h" + _HOME_AND_CLEAR + cells
     else:
         cells = _with_blank_rows(emulator, cells, rows)
-    return _HOME_AND_CLEAR + cells + modes + state + emulator.unfinished_input()
+    return _HOME_AND_CLEAR + cells + modes + state
 
 
 def _covered_screen(emulator: Emulator, rows: int) -> bytes:

@@ -1,0 +1,99 @@
+import asyncio
+import os
+import signal
+from asyncio import run
+
+import pytest
+
+from tests.terminal.terminals import ended, holder_pid, start
+from wt._errors import WtError
+from wt.terminal import client
+from wt.terminal.viewer import LARGEST_READ, OccupiedError, Viewer
+
+
+async def read_until(viewer, marker=None):
+    seen = bytearray()
+    async with asyncio.timeout(60):
+        while not (marker and marker in seen[-2 * LARGEST_READ :]) and (output := await viewer.read()):
+            assert len(output) <= LARGEST_READ
+            seen += output
+    return bytes(seen)
+
+
+def test_typing_resizing_watching_and_taking_over():
+    terminal = start("echo ready; read line; stty size; read line; exit 5")
+
+    async def scenario():
+        first, watcher = await Viewer.control(terminal, cols=90, rows=20), await Viewer.watch(terminal)
+        assert (watcher.cols, watcher.rows) == (90, 20)
+        with pytest.raises(WtError, match="read-only"):
+            await watcher.type(b"\r")
+        with pytest.raises(OccupiedError):
+            await Viewer.control(terminal, cols=80, rows=24)
+        second = await Viewer.control(terminal, cols=80, rows=24, takeover=True)
+        await read_until(first)
+        assert first.end == "taken over"
+        await first.type(b"ignored\r")
+        await second.resize(100, 30)
+        await second.type(b"\r")
+        assert b"30 100" in await read_until(watcher, b"30 100")
+        assert (watcher.cols, watcher.rows) == (100, 30)
+        assert await client.preview(terminal, 1) == "30 100"
+        await second.type(b"\r")
+        for viewer in (second, watcher):
+            await read_until(viewer)
+            assert (viewer.end, viewer.status) == ("exited", 5)
+
+    run(scenario())
+    ended(terminal)
+
+    async def afterwards():
+        viewer = await Viewer.watch(terminal)
+        assert b"30 100\r\n" in await read_until(viewer)
+        assert (viewer.end, viewer.status, await client.preview(terminal, 1)) == ("exited", 5, "30 100")
+
+    run(afterwards())
+
+
+def test_a_stalled_viewer_holds_up_nobody_and_the_others_lose_no_byte():
+    # Each burst fits a viewer's buffer, and all three do not.
+    terminal = start(
+        "stty -echo; echo ready; for n in 1 2 3; do read x; head -c 2M /dev/zero; echo $n.; done"
+    )
+
+    async def scenario():
+        reader, stalled = await Viewer.control(terminal, cols=80, rows=24), await Viewer.watch(terminal)
+        await read_until(reader, b"ready")
+        for mark in (b"1.", b"2.", b"3."):
+            await reader.type(b"\r")
+            assert (await read_until(reader, mark)).count(0) == 2 << 20
+        await reader.type(b"typed as it ends")
+        await read_until(reader)
+        assert b"3." in await read_until(stalled)
+        assert [(each.skips, each.status) for each in (reader, stalled)] == [(0, 0), (1, 0)]
+
+    run(scenario())
+
+
+def test_closing_wakes_a_reader_and_a_killed_holder_is_lost():
+    terminal = start("sleep 60")
+
+    async def scenario():
+        descriptors = len(os.listdir("/proc/self/fd"))
+        closed, other = await Viewer.watch(terminal), await Viewer.watch(terminal)
+        await closed.read()
+        reading = asyncio.create_task(closed.read())
+        await client.describe(terminal)
+        closed.close()
+        assert await reading == b""
+        os.kill(holder_pid(terminal), signal.SIGKILL)
+        await read_until(other)
+        assert (other.end, other.status) == ("lost", None)
+        assert len(os.listdir("/proc/self/fd")) == descriptors
+
+    run(scenario())
+
+
+def test_spectate_false_refuses_a_watcher():
+    with pytest.raises(WtError, match="spectate"):
+        run(Viewer.watch(start("sleep 60", meta={"spectate": "no"})))
