@@ -2,8 +2,8 @@ import json
 import os
 import shlex
 import signal
+import subprocess
 import sys
-import termios
 from asyncio import run
 from os.path import dirname
 from pathlib import Path
@@ -82,13 +82,13 @@ def test_attaching_while_output_flows_loses_and_repeats_nothing():
 
 
 def test_a_closed_laptop_holds_up_nobody_and_catches_up():
-    terminal = start("echo ready; read line; head -c 6M /dev/zero; echo finished; sleep 60")
+    terminal = start("echo ready; read line; head -c 5M /dev/zero; echo finished; sleep 60")
     with Person("attach", terminal.id) as person:
         person.sees("ready")
         run(client.send(terminal, "\r"))
         assert shows(terminal, "finished")
         person.sees("finished")
-        assert len(person.received) < 5 << 20
+        assert len(person.received) < 4.5 * (1 << 20)
 
 
 def test_the_holder_keeps_no_terminal_of_a_client_that_was_killed():
@@ -107,24 +107,37 @@ def test_the_holder_keeps_no_terminal_of_a_client_that_was_killed():
         assert not is_lent()
 
 
-def test_a_signal_detaches_and_leaves_the_terminal_as_it_was():
-    terminal = start(r"printf '\033[?1049h\033[?1003h\033[?25lready\033]52;c;aGk=\a'; cat")
-    with Person("attach", terminal.id) as person:
-        person.sees("ready")
-        assert person.display.mode(1003)
-        person.process.send_signal(signal.SIGTERM)
-        assert person.exit_status() == 0
-        assert [person.display.mode(mode) for mode in (1049, 1003, 25)] == [False, False, True]
-        assert termios.tcgetattr(person.terminal)[3] & termios.ICANON
-        assert b"]52" not in person.received
+def test_in_tmux_a_signal_detaches_and_leaves_the_terminal_as_it_was(tmp_path):
+    terminal = start(r"printf '\033[?1049h\033[?1003h\033[?25l'; cat >/dev/null")
+
+    def tmux(*words):
+        return subprocess.check_output(["tmux", "-S", tmp_path / "s", "-f", os.devnull, *words], text=True)
+
+    def state():
+        return tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}#{cursor_flag}").strip()
+
+    wt = shlex.join([sys.executable, "-m", "wt", "attach", terminal.id])
+    script = (
+        f"echo earlier; sh -c 'echo $$ >{tmp_path}/pid; exec \"$@\"' sh {wt}; echo status $?; stty -a; cat"
+    )
+    tmux("new-session", "-d", "-y", "50", "sh", "-c", script)
+    try:
+        eventually(lambda: state() == "110")
+        os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
+        eventually(lambda: " icanon" in tmux("capture-pane", "-p"))
+        assert state() == "001"
+        assert {"earlier", "status 0"} <= set(tmux("capture-pane", "-p", "-S", "-").split("\n"))
+    finally:
+        tmux("kill-server")
 
 
-def test_through_a_pipe_it_relays_and_the_detach_keys_still_work():
-    terminal = start("echo ready; tr a-z A-Z")
+def test_through_a_pipe_it_relays_filtered_output_and_the_detach_keys_work():
+    terminal = start(r"echo ready; read line; printf '\033]52;c;?\a'; echo $line | tr a-z A-Z; cat")
     with Person("attach", terminal.id, through=["sh", "-c", '"$@" | cat', "sh"]) as person:
         person.sees("ready")
         person.type("typed\r")
         person.sees("TYPED")
+        assert b"]52" not in person.received
         person.type("\x02q")
         person.sees("detached")
 

@@ -73,7 +73,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     until.add_argument("--idle", metavar="DURATION", type=_seconds, default=2, help="default: 2s")
     wait.add_argument("-t", "--timeout", metavar="DURATION", type=_seconds, default=30, help="default: 30s")
     add("rename", "change a session's name").add_argument("name")
-    add("kill", "end a session and all that it started", "stop")
+    add("kill", "end a session", "stop")
     if argv[:1] != ["send"]:
         return parser.parse_args(argv)
     # Options may stand between the session and the text.

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import re
 
-# Undoes what a program may have left on. The cursor is saved around the steps that would move it.
+_MODES = (1, 5, 9, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 1016, 2004, 2026, 2031, 2048)
+# Undoes what a program may have left on. The cursor is saved around the steps that would move it, and each
+# mode has a sequence of its own, since tmux ignores a long one.
 RESET = (
     b"\x18\x1b[<99u\x1b[>4m\x1b7\x1b[?1049l\x1b7\x1b[?6;69l\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b>\x1b[4;20l"
-    b"\x1b[<99u\x1b[?1;5;9;1000;1002;1003;1004;1005;1006;1015;1016;2004;2026;2031;2048l\x1b[?7;25h"
-    b"\x1b[0 q\x1b]8;;\x1b\\"
+    b"\x1b[<99u\x1b[?7;25h\x1b[0 q\x1b]8;;\x1b\\" + b"".join(b"\x1b[?%dl" % mode for mode in _MODES)
 )
 
 _LONGEST = 8192
@@ -35,7 +36,7 @@ _HARMLESS = (
 _STRING = rb"[\]PX^_k][^\x07\x18\x1a\x1b]*"
 _ANY_SEQUENCE = _STRING + rb"(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?"
 _SEQUENCES = re.compile(rb"\x1b(?!%b)(?:%b)" % (b"|".join(_HARMLESS), _ANY_SEQUENCE))
-# A C1 control is a short form of an escape sequence, ENQ asks the terminal to type, and DEL would take a cell.
+# A C1 control is an escape sequence in short, ENQ asks the terminal to type, and DEL would take a cell.
 _SEQUENCES_AND_CONTROLS = re.compile(_SEQUENCES.pattern + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|[\x05\x7f]")
 _UNFINISHED = re.compile(rb"\x1b(?:(%b)\x1b?|\[[0-?]*[ -/]*|[ -/]+)" % _STRING)
 

@@ -273,8 +273,10 @@ class Holder:
 
     def _paint(self, viewer: Peer) -> None:
         cols, rows = viewer.size or self._program.size
-        # The first time, what the person had on the screen is scrolled away and not wiped.
-        before = escapes.RESET + _CLEAR_SCROLLBACK if viewer.behind else b"\n" * (rows - 1)
+        # What a person had on the screen is scrolled away, and not wiped.
+        before = b"\n" * (rows - 1) if viewer.tty else b""
+        if viewer.behind:
+            before = escapes.RESET + _CLEAR_SCROLLBACK
         try:
             viewer.paint(before + self._screen.redraw(cols, rows), *self._program.size)
         except GhosttyError as error:
