@@ -64,7 +64,16 @@ def test_a_change_keeps_the_rest(before, after):
 
 
 @pytest.mark.parametrize(
-    "text", ["KEY=s3cret", "KEY: [s3cret]", "s3cret-: x", "KEY: 's3cret", "PATH: s3cret"]
+    "text",
+    [
+        "KEY=s3cret",
+        "KEY: [s3cret]",
+        "s3cret-: x",
+        "KEY: 's3cret",
+        "PATH: s3cret",
+        "KEY: s3cret\u200b",
+        'KEY: "s3cret\\0"',
+    ],
 )
 def test_no_error_quotes_a_credential(text):
     with pytest.raises(WtError) as refusal:

@@ -27,7 +27,9 @@ def parse(text: str | bytes, filename: str) -> dict[str, str]:
             name = key.text()
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or _LAUNCHERS_OWN.fullmatch(name):
                 raise Invalid(key, "is not a credential's name", "write one such as ANTHROPIC_API_KEY: VALUE")
-            if not isinstance(node.value, str) or "\0" in node.value:
+            if not isinstance(node.value, str):
                 raise Invalid(node, "needs one value", "write NAME: VALUE, with quotes around the value")
+            if not re.sub(r"[\t\r\n]", "", node.value).isprintable():
+                raise Invalid(node, "holds an invisible character", "copy the value again, as plain text")
             credentials[name] = node.value
     return credentials
