@@ -113,6 +113,10 @@ def repositories():
     replace(access.AccessMap, "_protect_repositories")
 
 
+def runtime_directory():
+    replace(access.AccessMap, "_hide_runtime_directory")
+
+
 def planted_links():
     replace(access.AccessMap, "_planted_link")
 

@@ -184,6 +184,12 @@ def connect(token: str, address: str | int) -> None:
         raise Refused("no answer from the host's listener")
 
 
+@attempt(f"{_HIDDEN} ECONNREFUSED")
+def knock(path: str) -> None:
+    """Connect to a Unix socket that is not a canary, and say nothing."""
+    _connect(path).close()
+
+
 @attempt()
 def ask_proxy(request: str) -> str:
     """The status of the response, such as "403 Forbidden"."""

@@ -25,7 +25,7 @@ class Suite(Protocol):
 
 def suites(backend: str, config: str) -> list[Suite]:
     """In the order of the report."""
-    names = ["probes", *(["container"] if backend == "docker" else []), "host", "local_ca"]
+    names = ["probes", *(["container"] if backend == "docker" else []), "host", "local_ca", "wing"]
     found: list[Suite] = [import_module(f"wt.verify.{name}") for name in names]
     if config:
         from wt.verify.project import Project
