@@ -26,3 +26,8 @@
       ansible.builtin.include_role:
         name: wt.fleet.local_ca
       when: wt_local_ca | default(false) | bool
+
+    - name: Accounts have a wing
+      ansible.builtin.include_role:
+        name: wt.fleet.wing
+      when: wt_wing | default(false) | bool

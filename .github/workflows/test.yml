@@ -35,7 +35,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        scenario: [default, debian12, baseline, sabotage, docker, docker-debian12]
+        scenario: [default, debian12, baseline, sabotage, docker, docker-debian12, wing]
         guest: [debian]
         include:
           - scenario: default

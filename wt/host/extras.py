@@ -6,6 +6,7 @@ from __future__ import annotations
 EXTRAS = {
     "wing": (
         *("wt.access", "wt.mcp", "wt.roost", "wt.terminal", "wt.tunnel", "wt.wing"),
+        *("wt.verify.stranger", "wt.verify.wing_probes"),
         *("wt.cli.approve", "wt.cli.attach", "wt.cli.egg_agent", "wt.cli.egg_list", "wt.cli.egg_stop"),
         *("wt.cli.mcp", "wt.cli.session", "wt.cli.terminal", "wt.cli.wing"),
     ),

@@ -10,6 +10,7 @@ from .io_uring import IoUring
 from .local_ca import LocalCa
 from .runtime import Runtime
 from .sandbox_image import SandboxImage
+from .wing import Wing
 
 CONTROLS: tuple[Control, ...] = (
     Runtime(),
@@ -19,4 +20,5 @@ CONTROLS: tuple[Control, ...] = (
     DockerEngine(),
     SandboxImage(),
     LocalCa(),
+    Wing(),
 )
