@@ -16,21 +16,22 @@ _VARIABLE = "wt_runtime_policy"
 
 
 class ActionModule(ActionBase):
-    _VALID_ARGS = frozenset({"users", "policy", "user_namespaces", "extras"})
+    _VALID_ARGS = frozenset({"users", "policy", "user_namespaces", "extras", "source"})
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         try:
             arguments = {**self._task.args, "policy": ceiling_text(self._task.args.get("policy"))}
             extras = import_wt("wt.fleet.bundle").known_extras(arguments.pop("extras", ()))
-            return self._install(arguments, extras, task_vars)
+            source = arguments.pop("source", "")
+            return self._install(arguments, extras, source, task_vars)
         except import_wt("wt").WtError as error:
             raise AnsibleActionFail(str(error)) from None
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def _install(
-        self, arguments: dict[str, Any], extras: list[str], task_vars: dict[str, Any] | None
+        self, arguments: dict[str, Any], extras: list[str], source: str, task_vars: dict[str, Any] | None
     ) -> dict[str, Any]:
         def call(**more: str) -> dict[str, Any]:
             return self._execute_module("wt.fleet.runtime", {**arguments, **more}, task_vars=task_vars)
@@ -39,7 +40,7 @@ class ActionModule(ActionBase):
         if host.get("failed"):
             return host
         target = str(host["python"]), str(host["machine"])
-        bundle = import_wt("wt.fleet.bundle").build(*target, [*extras, *host["extras"]])
+        bundle = import_wt("wt.fleet.offline").obtain(source, *target, [*extras, *host["extras"]])
         if host["release"] == bundle.release:
             return host
         changed = False

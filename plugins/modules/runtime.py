@@ -40,6 +40,9 @@ options:
     description: The optional parts of the release. Only the action plugin reads it.
     type: list
     elements: str
+  source:
+    description: A file of releases on the controller. Only the action plugin reads it.
+    type: str
   release:
     description: The release to make current. Without it, the module changes nothing and describes the host.
     type: str
@@ -99,6 +102,7 @@ def main() -> None:
         "policy": {"type": "raw", "required": True},
         "user_namespaces": {"type": "str", "choices": ["require", "enable", "ignore"], "required": True},
         "extras": {"type": "list", "elements": "str"},
+        "source": {"type": "str"},
         "release": {"type": "str"},
         "bundle": {"type": "path"},
         "sha256": {"type": "str"},

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.fleet.servers import serve
+
 ROOT = Path(__file__).parents[2]
 WITH_STAND_IN = """
 import sys
@@ -97,3 +99,9 @@ def sshd(tmp_path):
         "StrictModes no\nPasswordAuthentication no\n"
     )
     return Sshd(f"{program} -i -f {config}", tmp_path)
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("servers")) as running:
+        yield running

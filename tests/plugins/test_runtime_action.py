@@ -47,5 +47,5 @@ def test_the_bundle_travels_only_to_a_host_that_lacks_it(monkeypatch, installed,
     facts = {"python": "3.13", "machine": "x86_64", "installed": installed, "extras": [], "changed": False}
     plugin = Mock(_task=SimpleNamespace(check_mode=check))
     plugin._execute_module.side_effect = [{**facts, "release": answer} for answer in answers]
-    assert action.ActionModule._install(plugin, {}, [], {})["release"] == RELEASE
+    assert action.ActionModule._install(plugin, {}, [], "", {})["release"] == RELEASE
     assert (plugin._execute_module.call_count, plugin._transfer_file.call_count) == (len(answers), uploads)

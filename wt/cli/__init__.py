@@ -28,11 +28,12 @@ _COMMANDS = {
     "mcp": ("mcp", 1, "offer the wing's tools to an MCP client"),
     "serve": ("serve", 1, "reach your wings from a browser"),
     "approve": ("approve", 1, "answer the calls that wait for your confirmation"),
+    "status": ("status", 2, "show this host's release, wings, eggs, drift and certificates"),
     "doctor": ("doctor", 2, "find out whether eggs can run on this host"),
     "verify": ("verify", 2, "attempt what the sandbox must refuse, and report"),
     "image": ("image", 1, "build and list the Docker backend's image"),
     "local-cert": ("local_cert", 1, "manage the localhost certificate authority"),
-    "fleet": ("fleet", 2, "provision the hosts of an Ansible inventory"),
+    "fleet": ("fleet", 2, "work on the hosts of an Ansible inventory"),
     "lab": ("lab", 1, "run throwaway local VMs"),
 }
 _ALIASES = {

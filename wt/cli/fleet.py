@@ -8,8 +8,12 @@ from importlib import import_module
 _COMMANDS = {
     "init": "write a commented inventory to start from",
     "provision": "make hosts ready to run eggs",
+    "rollout": "move hosts to this release and these settings, a canary first",
+    "rollback": "undo the newest rollout",
+    "remove": "take wt off hosts, and put back what was there",
     "status": "show each host's release, wings, eggs, drift and certificates",
     "verify": "prove that the sandbox holds on each host",
+    "bundle": "build the releases into a file, for a controller with no network",
 }
 
 

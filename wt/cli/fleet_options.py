@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import json
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,6 +43,27 @@ class _PassToAnsible(argparse.Action):
             # Ansible would take an unset shell variable to mean the whole fleet.
             parser.error("--limit is empty, and so matches no host")
         namespace.ansible = [*namespace.ansible, flag if self.nargs == 0 else f"{flag}={values}"]
+
+
+class _UseBundle(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        path = os.path.abspath(os.path.expanduser(str(values)))
+        if not os.path.isfile(path):
+            parser.error(f"--bundle: there is no file {values!r}")
+        # Marked, so that Ansible does not take the path for a template.
+        variable = json.dumps({"wt_runtime_bundle": {"__ansible_unsafe": path}})
+        namespace.ansible = [*namespace.ansible, f"--extra-vars={variable}"]
+
+
+def add_bundle_option(parser: argparse.ArgumentParser) -> None:
+    summary = "take the release from this file of `wt fleet bundle`, and use no network but SSH"
+    parser.add_argument("--bundle", metavar="FILE", action=_UseBundle, help=summary)
 
 
 def fleet_parser(command: str, description: str, epilog: str, *, changes: bool) -> argparse.ArgumentParser:

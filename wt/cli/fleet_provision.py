@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from wt.cli.fleet_options import fleet_parser
+from wt.cli.fleet_options import add_bundle_option, fleet_parser
 
 
 def main(argv: list[str]) -> int:
@@ -14,6 +14,7 @@ def main(argv: list[str]) -> int:
         "Exits 0 if every host is provisioned, 1 if one failed, 2 if it could not find out.",
         changes=True,
     )
+    add_bundle_option(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     options = parser.parse_args(argv)
 

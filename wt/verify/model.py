@@ -90,6 +90,8 @@ class HostReport:
 class Report:
     hosts: tuple[HostReport, ...]
     wt_version: str = __version__
+    # What made it, for a title.
+    command: str = "wt verify"
 
     @property
     def claims(self) -> dict[str, str]:

@@ -12,6 +12,10 @@ argument_specs:
         type: list
         elements: str
         choices: [wing]
+      wt_runtime_bundle:
+        description: A file from `wt fleet bundle`, on the controller. Empty means that the release is built there.
+        type: str
+        default: ""
       wt_runtime_policy:
         description: The ceiling for `/etc/wt/policy.yaml`, as a mapping or as text. Empty means none.
         type: raw

@@ -4,5 +4,6 @@
   wt.fleet.runtime:
     users: "{{ wt_runtime_users }}"
     extras: "{{ wt_runtime_extras }}"
+    source: "{{ wt_runtime_bundle }}"
     policy: "{{ wt_runtime_policy }}"
     user_namespaces: "{{ wt_runtime_user_namespaces }}"

@@ -24,7 +24,7 @@ def render(report: Report) -> str:
         "counts": report.counts,
         "hosts": [_host(host) for host in report.hosts],
     }
-    return json.dumps(_well_formed(document), indent=2) + "\n"
+    return json.dumps(well_formed(document), indent=2) + "\n"
 
 
 def load(text: str | bytes, source: str = "the report") -> Report:
@@ -76,12 +76,12 @@ def _result(result: Result) -> dict[str, Any]:
     }
 
 
-def _well_formed(value: Any) -> Any:
+def well_formed(value: Any) -> Any:
     """A path that is not UTF-8 holds lone surrogates, which many JSON readers refuse."""
     if isinstance(value, dict):
-        return {key: _well_formed(item) for key, item in value.items()}
+        return {key: well_formed(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_well_formed(item) for item in value]
+        return [well_formed(item) for item in value]
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 

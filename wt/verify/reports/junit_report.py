@@ -10,7 +10,7 @@ from wt.verify.reports.wording import NOTHING_SHOWN, account, shows_nothing, wai
 
 
 def render(report: Report) -> str:
-    document = JUnitXml("wt verify")
+    document = JUnitXml(report.command)
     for host in report.hosts:
         # add_testsuite() would merge two hosts that share a name.
         document.append(_suite(host))  # type: ignore[no-untyped-call]

@@ -1,0 +1,42 @@
+"""wt status: what `wt fleet status` asks each host."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from wt._text import printable
+from wt.host.system import Host
+from wt.verify.status import gather
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="wt status",
+        description="Show this host's release, wings, eggs, drift and certificates. Root sees every account.",
+        epilog="It only reports, and exits 0. `wt doctor` and `wt fleet status` judge.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    options = parser.parse_args(argv)
+    status = gather(Host())
+    if options.json:
+        print(json.dumps(status, indent=2))
+    else:
+        print("\n".join(printable(f"{label:<9}{text}") for label, text in _rows(status)))
+    return 0
+
+
+def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "release", status["release"] or "none: this host was not provisioned"
+    yield "eggs", f"{status['eggs']} running"
+    for account in status["accounts"]:
+        expires = account["certificate_expires"]
+        seen = f"wing {account['wing']}" + (f", certificate valid until {expires[:10]}" if expires else "")
+        yield "account", f"{account['name']}: {account['error'] or seen}"
+    for finding in status["drift"]:
+        yield "drift", f"{finding['id']}: {finding['observed']}"
+    if rollout := status["rollout"]:
+        yield "rollout", ": ".join(filter(None, (rollout["state"], rollout["reason"])))
