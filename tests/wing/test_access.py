@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 from tests.sandbox.eggs import eventually
 from tests.wing import wings
 from tests.wing.wings import cli, client, refused, run
-from wt._paths import state_dir
+from wt._paths import PACKAGE_DIR, state_dir
 from wt.mcp import control
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
 from wt.sandbox import launcher
@@ -135,7 +136,9 @@ def test_a_long_command_hides_neither_itself_nor_other_calls():
 
 
 def test_an_egg_cannot_approve_or_read_a_secret_of_the_wings():
-    wings.serve(clients=CONFIRMED, credentials="KEY: k3y")
+    # They may lie in /tmp, which an egg does not see unasked.
+    shown = [f"ro:{path}" for path in (sys.prefix, sys.base_prefix, PACKAGE_DIR)]
+    wings.serve(clients=CONFIRMED, credentials="KEY: k3y", egg=json.dumps({"fs": shown}))
     with wings.raw() as connection:
         connection.sendall(
             control.encode(client="a", cwd=os.getcwd()) + control.encode(id=1, tool="terminal_start")
