@@ -25,9 +25,8 @@ def main(argv: list[str]) -> int:
     if options.https_addr is not None and not options.https:
         raise WtError("--https-addr has no effect without --https", "add --https")
     plain = addresses.parse("--addr", options.addr)
-    secure = (
-        addresses.parse("--https-addr", options.https_addr or "127.0.0.1:8443") if options.https else None
-    )
+    https_addr = "127.0.0.1:8443" if options.https_addr is None else options.https_addr
+    secure = addresses.parse("--https-addr", https_addr) if options.https else None
     if plain == secure and plain[1]:
         raise WtError("--addr and --https-addr are the same", "give each its own port")
     _serve(plain, secure)

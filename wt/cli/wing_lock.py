@@ -44,7 +44,8 @@ def _run(options: argparse.Namespace) -> None:
         before = draft.config
         options.change(options, draft)
     after = draft.config
-    if problem := (options.ask(reload=True) or {}).get("reload_error"):
+    only_listing = options.change is _allow and after == before
+    if not only_listing and (problem := (options.ask(reload=True) or {}).get("reload_error")):
         raise WtError(f"saved, but the wing keeps its earlier rules: {problem}")
     if options.json:
         keys = [{**vars(each), "fingerprint": fingerprint(each.key)} for each in after.allow_keys]

@@ -8,7 +8,7 @@ import logging
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-MOST_STRANGERS = 2048
+MOST_STRANGERS = 1024
 STRANGER_SECONDS = 30
 _IDLE_SECONDS = 120
 
@@ -39,7 +39,7 @@ class Connection(web.RequestHandler):
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=_IDLE_SECONDS,
             auto_decompress=False,
             logger=_log,

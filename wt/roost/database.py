@@ -13,19 +13,19 @@ _APPLICATION_ID = 0x77747273
 # Append only: a released migration has run on someone's file.
 MIGRATIONS = (
     """
-    CREATE TABLE users (id TEXT PRIMARY KEY, email TEXT NOT NULL, name TEXT NOT NULL) STRICT;
+    CREATE TABLE users (id TEXT PRIMARY KEY, email TEXT NOT NULL, name TEXT NOT NULL);
     CREATE TABLE sessions (
         token_hash TEXT PRIMARY KEY,
         user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
         expires_at INTEGER NOT NULL
-    ) STRICT;
+    );
     CREATE TABLE passkeys (
         id TEXT PRIMARY KEY,
         user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
         name TEXT NOT NULL,
         key TEXT NOT NULL,
         created_at INTEGER NOT NULL
-    ) STRICT;
+    );
     CREATE INDEX passkeys_by_user ON passkeys (user_id);
     """,
 )
@@ -51,7 +51,7 @@ def _migrate(database: sqlite3.Connection, path: str) -> None:
     def number(query: str) -> int:
         return int(database.execute(query).fetchone()[0])
 
-    if number("SELECT count(*) FROM sqlite_schema") and number("PRAGMA application_id") != _APPLICATION_ID:
+    if number("SELECT count(*) FROM sqlite_master") and number("PRAGMA application_id") != _APPLICATION_ID:
         raise WtError(f"{path} is another program's database", "move it away, or set WINGTHING_DIR")
     version = number("PRAGMA user_version")
     if version > len(MIGRATIONS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Callable, Mapping
 
 from aiohttp import web
@@ -70,6 +71,8 @@ def middleware(accounts: Accounts, is_our_host: Callable[[str], object]) -> Midd
             return refusal.response()
         except web.HTTPClientError as error:
             return RefusalError(error.status, "bad_request", error.reason.lower()).response()
+        except sqlite3.OperationalError as error:
+            return RefusalError(503, "failed", f"the portal cannot use its database: {error}").response()
         exchange = request[IDENTITY].exchange if IDENTITY in request else None
         if exchange and isinstance(response, web.Response) and isinstance(response.body, bytes):
             response.headers[portal.PROOF] = exchange.portal_proof(response.body)

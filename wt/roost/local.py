@@ -78,8 +78,8 @@ async def serving(state_dir: str, plain: Address, secure: Address | None = None)
         accounts = LocalAccounts(store, front.origin, *keys)
         application = app.build(accounts, store, front.origin, addresses.loopback_host)
         # Before the first request: a wing that has connected checks that it dialled this address.
+        # It stays afterwards, so that a waiting wing does not turn to the default port.
         files.write(state_dir, portal.RECORD, json.dumps({"format": 1, "url": back.url}) + "\n")
-        stack.callback(Path(state_dir, portal.RECORD).unlink, missing_ok=True)
         await stack.enter_async_context(_accepting(application, listeners))
         yield Running(front.origin, back.url, accounts.link)
 

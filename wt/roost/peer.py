@@ -49,6 +49,10 @@ class Peer:
     def response(self) -> web.StreamResponse:
         return self._socket
 
+    @property
+    def closing(self) -> bool:
+        return self._close_code is not None
+
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         await self._socket.prepare(self._request)
@@ -69,15 +73,15 @@ class Peer:
 
     async def receive(self) -> str | None:
         """None once either side has closed."""
-        if self._close_code is not None:
+        if self.closing:
             return None
         message = await self._socket.receive()
         if message.type is WSMsgType.BINARY:
             raise envelopes.RejectedError("an envelope is a text frame")
-        return message.data if message.type is WSMsgType.TEXT and self._close_code is None else None
+        return message.data if message.type is WSMsgType.TEXT and not self.closing else None
 
     def send(self, text: str) -> None:
-        if self._close_code is not None:
+        if self.closing:
             return
         self._frames.append(frame := text.encode())
         self._charge(len(frame) + _FRAME_COST)
@@ -88,13 +92,13 @@ class Peer:
             max(self._peers.open, key=lambda peer: peer.queued)._give_up()
 
     async def room(self) -> None:
-        while self.queued > _BUSY and self._close_code is None:
+        while self.queued > _BUSY and not self.closing:
             self._room.clear()
             await self._room.wait()
 
     def close(self, code: int) -> None:
         """What is queued still goes first, if the other side takes it soon."""
-        if self._close_code is None:
+        if not self.closing:
             self._close_code = code
             self._work.set()
             self._room.set()

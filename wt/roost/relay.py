@@ -150,12 +150,12 @@ class Relay:
         user = client.identity.user
         sender = {"client_id": client_id, "sender_user_id": user.id, "sender_email": user.email}
         while (text := await client.receive()) is not None:
+            await wing.peer.room()
             role = self._role(user, wing)
-            if role is None:
+            if role is None or client.closing:
                 client.close(envelopes.CLOSE_NO_WING)
                 return
             wing.peer.send(_stamped(text, {**sender, "sender_org_role": role}))
-            await wing.peer.room()
             await pace.wait()
 
     def _role(self, user: User, wing: _Wing) -> str | None:

@@ -149,7 +149,7 @@ def _signer(lock: Lock, keys: Sequence[str], state: object, assertion: Authentic
         cause = f"this wing takes passkeys only from the origin {' or '.join(lock.origins)}"
         raise _failed(cause, "open the portal there, or change passkey_origins in wing.yaml")
     for key in keys:
-        public_key = ES256.from_ctap1(b"\x04" + base64.b64decode(key))
+        public_key = ES256.from_ctap1(b"\x04" + base64.b64decode(key))  # type: ignore[no-untyped-call]
         credential = AttestedCredentialData.create(Aaguid.NONE, assertion.raw_id, public_key)
         try:
             server.authenticate_complete(state, [credential], assertion)

@@ -51,7 +51,7 @@ class Exchange:
 
 
 def address(state_dir: str) -> str:
-    """Where this state directory's portal listens. Without one, where an SSH tunnel would arrive."""
+    """Where this state directory's portal last listened. If it has had none, where an SSH tunnel would arrive."""
     try:
         with open(os.path.join(state_dir, RECORD), "rb") as record:
             return str(json.load(record)["url"])

@@ -55,7 +55,7 @@ def _edit(
                 lines[span] = [line for line in lines[span] if line.lstrip().startswith("#")]
         return "".join(lines)
 
-    if not (pairs and document.flow_style):
+    if not (isinstance(document, yaml.MappingNode) and document.flow_style):
         indent = document.start_mark.column if pairs else 0
         if key is None or value is None:
             end = document.end_mark.line if pairs else len(lines)
