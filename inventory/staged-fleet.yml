@@ -13,6 +13,17 @@ all:
     wt_docker: true
     wt_docker_engine_users: [agent]
 
+    wt_wing: true
+    wt_wing_config:
+      idle_timeout: 8h
+    # Only this MCP client is served, and a person confirms each agent that it runs.
+    wt_wing_clients:
+      require_client: true
+      clients:
+        planner:
+          grants: [agent.run, agent.read]
+          confirm: [agent.run]
+
     # The ceiling: no egg.yaml on these hosts can allow more than this.
     wt_runtime_policy:
       fs:

@@ -5,6 +5,8 @@ import pytest
 import yaml
 
 from tests.host.wings import UNIT, WingHost
+from tests.tunnel.authenticator import Authenticator
+from tests.wing.wings import cli
 from wt.host.converge import converge
 from wt.host.system import Refusal
 from wt.host.wing import Wing
@@ -135,6 +137,19 @@ def test_what_the_account_pinned_stays_unless_the_operator_sets_it(host, state):
     assert (pins(), "allow_keys" in contents(state)["wing.yaml"]) == (PINS, False)
     host.provision()
     assert yaml.safe_load(contents(state)["wing.yaml"]) == PINS
+
+
+def test_a_pinned_passkey_outlives_a_provision_and_can_still_be_revoked(host, state):
+    first, second = Authenticator().key, Authenticator().key
+    host.provision(config={"label": "a"})
+    for passkey in (first, second):
+        cli("wing", "allow", passkey)
+    pinned = config.load(str(state)).allow_keys
+    host.provision(config={"label": "b"})
+    assert (len(pinned), config.load(str(state)).allow_keys) == (2, pinned)
+    cli("wing", "revoke", first)
+    assert host.provision(config={"label": "b"})[1].changes == []
+    assert config.load(str(state)).allow_keys == pinned[1:]
 
 
 @pytest.mark.parametrize(
