@@ -49,7 +49,7 @@ export class Attachment extends EventTarget {
   }
 
   /** Only a person's click takes over. Reconnecting never does, since someone else may have come meanwhile. */
-  switchTo({ spectate, takeover = false }) {
+  switchTo({ spectate = false, takeover = false }) {
     this.#detach();
     this.#spectate = spectate;
     this.isDisplaced = false;

@@ -38,6 +38,8 @@ export class Emulator {
       disableStdin: true,
       fontFamily: getComputedStyle(element).getPropertyValue("--mono"),
       fontSize: Number(preferences.get("font-size")),
+      // At 1, some fonts lose their underscores.
+      lineHeight: 1.15,
       screenReaderMode: preferences.get("screen-reader") === "on",
       scrollback: 5000,
       theme: THEME,
@@ -123,14 +125,13 @@ export class Emulator {
   // xterm.js 6.0 scrolls only by wheel.
   #scrollByTouch(element) {
     let last;
-    const begin = ({ touches }) => (last = touches[0].clientY);
-    const move = ({ touches }) => {
+    element.addEventListener("pointerdown", ({ clientY }) => (last = clientY));
+    element.addEventListener("pointermove", ({ pointerType, clientY }) => {
+      if (pointerType !== "touch") return;
       const rowHeight = this.#terminal.element.clientHeight / this.#terminal.rows;
-      const lines = Math.trunc((last - touches[0].clientY) / rowHeight);
+      const lines = Math.trunc((last - clientY) / rowHeight);
       this.#terminal.scrollLines(lines);
       last -= lines * rowHeight;
-    };
-    element.addEventListener("touchstart", begin, { passive: true });
-    element.addEventListener("touchmove", move, { passive: true });
+    });
   }
 }

@@ -9,7 +9,8 @@ const ESCAPE = "\x1b";
 export function extraKeys(emulator, type) {
   // Taking the focus would put the phone's keyboard away.
   const onpointerdown = (event) => event.preventDefault();
-  const key = (label, name, onclick) => h("button", { type: "button", "aria-label": name, onpointerdown, onclick }, label);
+  const key = (label, name, onclick) =>
+    h("button", { type: "button", "aria-label": name, onpointerdown, onclick }, label);
   const sends = (label, name, text) => key(label, name, () => type(utf8(modify(text))));
 
   function latch(label) {

@@ -35,10 +35,9 @@ async function refreshRoster() {
     isSignedIn = storage.load("token") !== null;
     const listed = isSignedIn ? (await portal.call("GET", "wings")).wings : [];
     portalFailure = undefined;
-    for (const { wing_id: id } of listed) {
-      if (!wings.has(id)) add(new Wing(id));
-      if (wings.get(id).state === "offline") wings.get(id).connect();
-    }
+    const listings = new Map(listed.map((listing) => [listing.wing_id, listing]));
+    for (const wing of wings.values()) wing.hint(listings.get(wing.id));
+    for (const id of listings.keys()) if (!wings.has(id)) add(new Wing(id));
   } catch (failure) {
     isSignedIn = failure.code !== "signed_out";
     portalFailure = failure;
@@ -64,7 +63,7 @@ function choose([section, id, page = "terminals", argument], wing) {
   if (!wing.info.authorized) return [`${wing.id} locked`, () => locked(wing)];
   // Attaching and watching share a key, since the terminal switches between them by itself.
   const isTerminal = page === "attach" || page === "watch";
-  const key = JSON.stringify([wing.id, isTerminal || page, argument]);
+  const key = JSON.stringify([wing.id, wing.info.locked, isTerminal || page, argument]);
   if (isTerminal) return [key, (signal) => terminal(wing, argument, { spectate: page === "watch", signal })];
   return [key, (signal) => overview(wing, page, argument, signal)];
 }

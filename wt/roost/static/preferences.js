@@ -1,16 +1,15 @@
 import * as storage from "./storage.js";
 
-/** The first choice is the default. */
 export const PREFERENCES = {
   theme: { label: "Theme", choices: ["system", "light", "dark"] },
-  "font-size": { label: "Terminal text size", choices: ["14", "10", "12", "16", "18", "22"] },
+  "font-size": { label: "Terminal text size", choices: ["10", "12", "14", "16", "18", "22"], usual: "14" },
   "extra-keys": { label: "Extra keys", choices: ["on touch screens", "always", "never"] },
   "screen-reader": { label: "Terminal output for screen readers", choices: ["off", "on"] },
 };
 
 export function get(name) {
-  const { choices } = PREFERENCES[name];
-  return choices.find((choice) => choice === storage.load(name)) ?? choices[0];
+  const { choices, usual = choices[0] } = PREFERENCES[name];
+  return choices.find((choice) => choice === storage.load(name)) ?? usual;
 }
 
 export function set(name, value) {

@@ -39,6 +39,7 @@ export class Wing extends EventTarget {
   #serial = 0;
   #failures = 0;
   #retry;
+  #isListed = true;
 
   constructor(id) {
     super();
@@ -47,6 +48,13 @@ export class Wing extends EventTarget {
 
   get name() {
     return this.info.label || this.id;
+  }
+
+  /** Takes the portal's listing of this wing, or its absence, as a hint of when to ask. It is never believed. */
+  hint(listing) {
+    this.#isListed = listing !== undefined;
+    if (listing && this.state === "offline") this.connect();
+    else if (listing && this.#tunnel && listing.locked !== this.info.locked) this.refresh().catch(() => {});
   }
 
   /** Connects now, unless it is connected or refused. */
@@ -158,7 +166,7 @@ export class Wing extends EventTarget {
     for (const pending of this.#pending.values()) pending.reject(failure);
     this.failure = failure;
     if (failure.code === "key_changed") return this.#become("key-changed");
-    this.#retry = setTimeout(() => this.connect(), backoff(this.#failures++));
+    if (this.#isListed) this.#retry = setTimeout(() => this.connect(), backoff(this.#failures++));
     this.#become("offline");
   }
 

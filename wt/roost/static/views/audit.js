@@ -3,34 +3,23 @@
 import { button, empty, h, note, table } from "../dom.js";
 import { badge, live } from "./common.js";
 
-const LIMIT = 1000;
-// An open page asks these all the time, and they would bury the rest.
-const ROUTINE = /^(wing\.info|sessions\.|dir\.list|preview\.get|audit\.request)/;
+const LIMIT = 500;
 
 export function audit(wing, session, signal) {
-  const everything = h("input", { type: "checkbox", onchange: () => refresh() });
-  const load = async () => {
-    const { records } = await wing.request("audit.request", { session, limit: LIMIT });
-    return records.filter((record) => everything.checked || record.decision !== "allowed" || !ROUTINE.test(record.tool));
-  };
-  const draw = (records) =>
-    records.length ? table(["Time", "Who", "Request", "Target", "Decision"], records.map(row)) : empty("No records");
+  const load = () => wing.request("audit.request", { session, limit: LIMIT });
+  const draw = ({ records }) =>
+    records.length ? table(["Time", "Who", "Request", "Session", "Decision"], records.map(row)) : empty("No records");
   const { element, refresh } = live(wing, { signal, load, draw });
-  const toolbar = h(
-    "div.toolbar",
-    note(session ? `Records about ${session}.` : `From the wing's last ${LIMIT.toLocaleString("en")} records.`),
-    h("label.check.last", everything, "Show listings too"),
-    button("", "Refresh", refresh),
-  );
-  return [toolbar, element];
+  const scope = session ? ` about ${session}` : ", without this page's routine listings";
+  return [h("div.toolbar", note(`The last ${LIMIT} records${scope}.`), button(".last", "Refresh", refresh)), element];
 }
 
-function row(record) {
+function row({ timestamp, principal, actor, tool, target, decision, approval }) {
   return [
-    new Date(record.timestamp).toLocaleString(),
-    h("span", { title: record.principal }, record.actor),
-    h("code", record.tool),
-    h("code", record.target),
-    [badge(record.decision, record.decision === "allowed" ? "good" : "bad"), " ", record.approval && badge(record.approval)],
+    new Date(timestamp).toLocaleString(),
+    h("span", { title: principal }, actor),
+    h("code", tool),
+    target && h("code", target),
+    [badge(decision, decision === "allowed" ? "good" : "bad"), " ", approval && badge(approval)],
   ];
 }

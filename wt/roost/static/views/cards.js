@@ -1,6 +1,6 @@
 // The running terminals.
 
-import { button, empty, h, note } from "../dom.js";
+import { button, dialog, empty, field, fill, h, note, problem } from "../dom.js";
 import { wingHref } from "../routes.js";
 import { ago, badge, isolationBadge, kill, live, shortPath, titleOf } from "./common.js";
 
@@ -14,7 +14,7 @@ export function cards(wing, _, signal) {
   const draw = (sessions) =>
     sessions.length
       ? h("ul.cards", sessions.map((session) => card(wing, session, refresh)))
-      : empty("Nothing is running", note("Start an agent or a shell with New terminal. It keeps running when you leave."));
+      : empty("Nothing is running", note("Start an agent or a shell with New terminal. It runs on when you leave."));
   const { element, refresh } = live(wing, { signal, ms: REFRESH_MS, load, draw });
   return element;
 }
@@ -46,8 +46,26 @@ function card(wing, session, refresh) {
         "div.line",
         h("a.button", { href: link("attach"), ...about("Attach") }, "Attach"),
         wing.info.spectate && h("a.button", { href: link("watch"), ...about("Watch") }, "Watch"),
-        button(".quiet.last", "Kill", () => kill(wing, session).then(refresh), about("Kill")),
+        button(".quiet.last", "Rename", () => renameDialog(wing, session, refresh), about("Rename")),
+        button(".quiet", "Kill", () => kill(wing, session).then(refresh), about("Kill")),
       ),
     ),
   );
+}
+
+function renameDialog(wing, { session, name }, refresh) {
+  const input = h("input", { value: name, maxlength: 64, required: true, autocomplete: "off" });
+  const failures = h("div");
+  async function onsubmit(event) {
+    event.preventDefault();
+    try {
+      await wing.request("session.rename", { session, name: input.value.trim() });
+      shown.close();
+      refresh();
+    } catch (failure) {
+      fill(failures, problem(failure));
+    }
+  }
+  const actions = h("div.actions", button("", "Cancel", () => shown.close()), h("button.primary", "Rename"));
+  const shown = dialog("Rename", h("form.stack", { onsubmit }, field("Name", input), failures, actions));
 }

@@ -1,6 +1,7 @@
 // Chooses a directory on the wing, by clicking or by typing. The wing lists only what its `paths` allow.
 
 import { button, field, fill, h, note, problem } from "../dom.js";
+import { shortPath } from "./common.js";
 
 // For as long as the page is open, each picker starts where the last one was left.
 const lastVisited = new WeakMap();
@@ -37,12 +38,12 @@ export function directoryPicker(wing, start, onChange = () => {}) {
     if (failure) {
       fill(entries, problem(failure), entry("Back to the top", ""));
     } else {
-      if (mayReplaceText) input.value = path;
+      if (mayReplaceText) input.value = shortPath(wing, path);
       lastVisited.set(wing, path);
       fill(
         entries,
-        parent !== null && entry("↑ ..", parent, "Parent directory"),
-        children.map((child) => entry(`${child.name}/`, child.path)),
+        parent !== null && entry("↑ up", parent, "Parent directory"),
+        children.map((child) => entry(`${shortPath(wing, child.name)}/`, child.path)),
         truncated && note("There are more. Type the path to reach one."),
       );
     }

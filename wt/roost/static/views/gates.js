@@ -9,7 +9,8 @@ function gate(title, ...children) {
 }
 
 export function signedOut() {
-  return gate("Sign in", note("Run this on the portal's machine, and open the link that it prints."), command("wt serve --link"));
+  const advice = note("Run this on the portal's machine, and open the link that it prints.");
+  return gate("Sign in", advice, command("wt serve --link"));
 }
 
 export function noWings() {
@@ -21,11 +22,13 @@ export function waiting(name) {
 }
 
 export function locked(wing) {
+  if (!wing.info.locked) return gate(`${wing.name} does not admit you`, note("Its own rules decide who may use it."));
+  const settings = h("a", { href: "#/settings" }, "Settings");
   return gate(
     `${wing.name} is locked`,
     note("It admits only the passkeys that were pinned on its own machine."),
     button(".primary", "Unlock with a passkey", () => wing.unlock()),
-    note("To add one, register it under ", h("a", { href: "#/settings" }, "Settings"), ", then run ", h("code", "wt wing allow"), "."),
+    note("To add one, register it under ", settings, ", then run ", h("code", "wt wing allow"), "."),
     note("Wing fingerprint: ", h("code", wing.fingerprint)),
   );
 }
@@ -38,7 +41,7 @@ export function changedKey(wing) {
   };
   return gate(
     `The key of ${wing.name} has changed`,
-    h("p", "Either the wing was given a new key, or something between you and it is posing as the wing. This page has sent it nothing."),
+    h("p", "Either the wing was given a new key, or something is posing as it. This page has told it nothing."),
     h("dl.facts", h("dt", "Pinned"), h("dd", h("code", pinned)), h("dt", "Offered now"), h("dd", h("code", offered))),
     note("To find out which, run this on the wing's own machine and compare the fingerprint."),
     command("wt wing status"),

@@ -23,7 +23,8 @@ export function policy(wing, directory) {
   );
   let latest;
   async function explain() {
-    const asked = (latest = picker.chosen && wing.request("policy.explain", { cwd: picker.chosen, agent: agent.value || undefined }));
+    const request = { cwd: picker.chosen, agent: agent.value || undefined };
+    const asked = (latest = request.cwd && wing.request("policy.explain", request));
     const shown = asked ? await asked.then((answer) => describe(wing, answer), problem) : note("Choose a project.");
     if (asked === latest) fill(explanation, shown);
   }
@@ -39,18 +40,21 @@ function describe(wing, policy) {
     Ceiling: policy.ceiling,
   };
   const row = ({ kind, value, origin, source, note: remark }) => [
-    h("code", (PREFIXES[kind] ?? "") + value),
+    h("code", (PREFIXES[kind] ?? "") + value.replace(/\/.*/s, (path) => shortPath(wing, path))),
     origin,
-    [source, remark].filter(Boolean).join("; "),
+    [shortPath(wing, source), remark].filter(Boolean).join("; "),
   ];
   const section = ([title, kinds]) => {
     const rules = policy.rules.filter(({ kind }) => kinds.includes(kind));
     return [h("h2", title), rules.length ? table(["Rule", "Origin", "Why"], rules.map(row)) : note("None.")];
   };
-  const distrust = `No session starts here until you run wt egg trust. Beyond your own policy, it: ${policy.untrusted.join("; ")}`;
+  const distrust = {
+    message: `This policy is not trusted, so nothing starts here. Beyond your own, it: ${policy.untrusted.join("; ")}`,
+    fix: "read it, and run `wt egg trust` in that directory",
+  };
   return h(
     "div.rules",
-    policy.untrusted.length > 0 && problem({ message: distrust }),
+    policy.untrusted.length > 0 && problem(distrust),
     policy.warnings.map((message) => problem({ message })),
     h("dl.facts", Object.entries(facts).map(([name, value]) => (value ? [h("dt", name), h("dd", value)] : null))),
     note("This is what a session started now would get. A running one keeps the policy that it started with."),

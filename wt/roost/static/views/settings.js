@@ -16,7 +16,7 @@ function passkeySection() {
   const registered = h("div");
   const name = h("input", { maxlength: 64, autocomplete: "off", placeholder: "such as laptop" });
   const remove = async (passkey) => {
-    const warning = h("p", "A wing that has pinned it admits it until you run ", h("code", "wt wing revoke"), " there.");
+    const warning = h("p", "A wing that pinned it admits it until you run ", h("code", "wt wing revoke"), " there.");
     if (await confirm(`Remove ${passkey.name}?`, "Remove", warning)) await passkeys.remove(passkey.id).then(refresh);
   };
   const row = (passkey) => [
@@ -47,11 +47,12 @@ function passkeySection() {
 
 function preferenceSection() {
   const chooser = ([name, { label, choices }]) => {
-    const options = choices.toSorted((a, b) => a - b || 0);
+    const option = (choice) => h("option", { selected: choice === preferences.get(name) }, choice);
     const onchange = ({ target }) => preferences.set(name, target.value);
-    return field(label, h("select", { onchange }, options.map((choice) => h("option", { selected: choice === preferences.get(name) }, choice))));
+    return field(label, h("select", { onchange }, choices.map(option)));
   };
-  return h("section.stack", h("h2", "This browser"), h("div.pair", Object.entries(preferences.PREFERENCES).map(chooser)));
+  const choosers = Object.entries(preferences.PREFERENCES).map(chooser);
+  return h("section.stack", h("h2", "This browser"), h("div.pair", choosers));
 }
 
 function dataSection() {

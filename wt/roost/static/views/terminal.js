@@ -72,8 +72,8 @@ function build(element, Emulator, wing, sessionId, options) {
     );
     fill(
       actions,
-      isDisplaced && state !== "ended" && button(".primary", "Take over", () => switchTo({ spectate: false, takeover: true })),
-      state === "watching" && !isDisplaced && button("", "Attach", () => switchTo({ spectate: false })),
+      isDisplaced && state !== "ended" && button(".primary", "Take over", () => switchTo({ takeover: true })),
+      state === "watching" && !isDisplaced && button("", "Attach", () => switchTo({})),
       state === "typing" && wing.info.spectate && button(".wide-only", "Watch", () => switchTo({ spectate: true })),
       h("a.button", { href: wingHref(wing, "history", sessionId) }, "Text"),
       session && h("a.button.wide-only", { href: wingHref(wing, "policy", session.cwd) }, "Policy"),
@@ -89,7 +89,8 @@ function build(element, Emulator, wing, sessionId, options) {
 }
 
 function noticeFor({ state, failure, isDisplaced, exitCode }) {
-  if (state === "ended") return Number.isInteger(exitCode) ? `It ended with exit code ${exitCode}.` : "It was lost, as in a reboot.";
+  if (state === "ended" && Number.isInteger(exitCode)) return `It ended with exit code ${exitCode}.`;
+  if (state === "ended") return "It was lost, as happens in a reboot.";
   if (isDisplaced) return "Someone else is attached to this terminal.";
   if (state === "refused") return failure.message;
   // A lost connection has the page's banner. A forged message is worth knowing of even after recovery.

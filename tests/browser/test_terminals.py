@@ -1,0 +1,162 @@
+import base64
+import hashlib
+import json
+import re
+import secrets
+
+import pytest
+
+pytest.importorskip("playwright")
+
+from playwright.sync_api import expect
+
+from tests.browser.tab import PHONE
+
+pytestmark = pytest.mark.namespaces
+
+
+def test_an_egg_is_started_typed_into_and_found_again_unseen_by_the_relay(tab, site, project):
+    assert tab.arrived_at == f"{site.origin}/"
+    assert tab.response.security_details()["protocol"] == "TLS 1.3"
+    typed = secrets.token_hex(6)
+    printed = typed[::-1]
+    tab.start(project, name=f"name-{typed}")
+    tab.page.keyboard.type(f"echo {typed} | rev\n")
+    tab.enter(f"cat {site.state}/wing_key || echo sand''boxed; printf 'ü界\\n'; PS1=ready")
+    tab.shows(re.compile(rf"{printed}.*sandboxed.*ü界.*ready\s*$"))
+    before = tab.lines()
+
+    tab.page.reload()
+    tab.is_now("typing")
+    tab.shows(re.compile(r"ready\s*$"))
+    assert tab.lines() == before
+    tab.follow("All terminals")
+    expect(tab.page.locator(".card", has_text=f"name-{typed}")).to_contain_text(printed)
+
+    assert all(site.relay.envelopes(kind) for kind in ("pty.input", "pty.output", "tunnel.req", "tunnel.res"))
+    payloads = [(each["type"], base64.b64decode(each.get("payload", ""))) for each in site.relay.seen]
+    recording = json.dumps(site.relay.seen).encode() + b"".join(payload for _, payload in payloads)
+    keystrokes = b"".join(payload[:1] for kind, payload in payloads if kind == "pty.input")
+    for secret in (typed, printed, str(project)):
+        assert secret.encode() not in recording + keystrokes
+        assert secret not in json.dumps(tab.stored())
+
+
+def test_a_second_browser_watches_at_the_typists_size_and_takes_over(tab, visit, project):
+    first, second = tab, visit()
+    first.start(project, "trap 'stty size' WINCH; while :; do read line && echo \"got $line\"; done")
+    second.page.goto(first.page.url)
+    second.is_now("watching")
+    second.says("Someone else is attached")
+
+    first.page.set_viewport_size({"width": 800, "height": 400})
+    first.until(lambda: len(first.lines()) < 25)
+    second.shows(re.compile(rf"{len(first.lines())} \d+"))
+    assert len(second.lines()) == len(first.lines())
+    second.screen.click(force=True)
+    second.enter("a watcher's line")
+    second.press("Take over")
+    second.is_now("typing")
+    first.is_now("watching")
+    second.enter("mine")
+    first.shows("got mine")
+    assert "watcher" not in "".join(first.lines())
+
+
+def test_more_than_a_window_passes_each_way_whole(tab, project):
+    text = secrets.token_hex(150_000)
+    tab.start(project, f"stty raw -echo; echo go; head -c {len(text)} | md5sum >sum; seq 40000; cat sum -")
+    tab.shows("go")
+    tab.page.keyboard.insert_text(text)
+    tab.shows(hashlib.md5(text.encode()).hexdigest()[:8])
+
+
+def test_output_draws_in_full_colour_and_does_nothing_else(tab, project):
+    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    tab.page.evaluate("navigator.clipboard.writeText('mine')")
+    tab.page.on("dialog", lambda dialog: (tab.faults.append(dialog.message), dialog.dismiss()))
+    (project / "output").write_text(
+        f"\x1b]52;c;{base64.b64encode(b'theirs').decode()}\a\x1b]2;a title\a"
+        "\x1b]8;;https://example.test/\aa link\x1b]8;;\a\n\x1b[38;2;1;2;3mexact\x1b[0m\x1b[31mnamed\x1b[0m\n"
+    )
+    tab.start(project, "read go; cat output -")
+    tab.enter("")
+    expect(tab.screen.get_by_text("exact")).to_have_css("color", "rgb(1, 2, 3)")
+    expect(tab.screen.get_by_text("named")).to_have_css("color", "rgb(255, 123, 114)")
+    tab.screen.get_by_text("a link").click(force=True)
+    assert tab.page.evaluate("navigator.clipboard.readText()") == "mine"
+    assert "a title" not in tab.page.title()
+    assert tab.page.context.pages == [tab.page]
+    tab.page.keyboard.press("Control+,")
+    expect(tab.page.get_by_role("link", name="All terminals")).to_be_focused()
+
+
+def test_a_phone_has_the_missing_keys_and_scrolls_by_touch(visit, project):
+    tab = visit(**PHONE)
+    tab.start(project, "seq 100; stty raw -echo; echo go; cat -vT")
+    tab.shows("go")
+    for name in ("Escape", "Tab", "Up", "Ctrl", "Left", "Ctrl"):
+        tab.page.get_by_role("button", name=name, exact=True).tap()
+    tab.page.keyboard.type("aa")
+    tab.shows("^[^I^[[A^[[1;5D^Aa")
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+    top = int(tab.lines()[0])
+    drag = {"x": 200, "y": 200, "yDistance": 200, "gestureSourceType": "touch"}
+    tab.page.context.new_cdp_session(tab.page).send("Input.synthesizeScrollGesture", drag)
+    tab.until(lambda: int(tab.lines()[0]) < top - 8)
+
+
+def test_a_killed_session_is_in_the_history_and_the_audit_log(tab, project):
+    tab.start(project, "echo '<i>last words</i>'; cat", name="fated")
+    tab.shows("last words")
+    tab.follow("All terminals")
+    tab.press("Rename fated")
+    tab.page.get_by_label("Name", exact=True).fill("doomed")
+    tab.press("Rename")
+    tab.press("Kill doomed")
+    tab.press("Kill")
+    expect(tab.page.locator(".card", has_text="doomed")).to_have_count(0)
+    tab.follow("History")
+    tab.follow("doomed")
+    expect(tab.page.get_by_role("region", name="Output")).to_contain_text("<i>last words</i>")
+    tab.follow("Its audit records")
+    expect(tab.page.get_by_role("row").filter(has_text="pty.kill")).to_contain_text("allowed")
+
+
+def test_the_picker_and_the_policy_stay_within_paths(tab, project):
+    (project / "<img src=x>").mkdir()
+    (project / "<img src=x>/egg.yaml").write_text("fs: [deny:~/diary]\n")
+    tab.follow("Policy")
+    tab.press(f"{project.name}/")
+    tab.press("<img src=x>/")
+    tab.says("deny:~/diary")
+    tab.page.get_by_label("Directory", exact=True).fill("/etc")
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.get_by_role("alert")).to_contain_text("not among the directories")
+    expect(tab.page.get_by_role("table")).to_have_count(0)
+
+
+def test_the_terminal_comes_back_by_itself_after_the_wing_and_the_portal_restart(tab, site, project):
+    tab.start(project, "until [ -e away ]; do sleep 0.1; done; echo meanwhile; rev")
+    site.wt("wing", "stop")
+    site.stop_portal()
+    try:
+        tab.says("The portal does not answer. Reconnecting")
+        (project / "away").touch()
+    finally:
+        site.start_portal()
+        site.start_wing()
+    tab.shows("meanwhile")
+    tab.enter("niaga")
+    tab.shows("again")
+    expect(tab.page.locator("#banner")).to_be_empty()
+
+
+def test_without_xterm_the_page_says_so_and_shows_the_text(visit, project):
+    tab = visit()
+    tab.page.route("**/vendor/*", lambda route: route.fulfill(status=404))
+    tab.start(project, "cat", name="unseen", attach=False)
+    tab.says("built without npm")
+    tab.follow("Read the output as text")
+    expect(tab.page.get_by_role("heading", name="unseen")).to_be_visible()
