@@ -5,6 +5,8 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 SET_UP := $(PYTHON) scripts/set_up.py $(VENV)
 export PATH := $(BIN):$(PATH)
+# The tests start Python hundreds of times. Without bytecode, each start would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint lint-python lint-ansible
 .PHONY: test-vm test-agents bench lock setup setup-demo setup-vm setup-agents setup-bench
