@@ -112,5 +112,5 @@ async def test_calls_past_the_burst_wait(monkeypatch):
 
 
 def test_the_pauses_between_attempts_grow_to_a_bound_and_differ():
-    assert link.pause(0) < link.pause(3) < link.pause(10**6) <= 15
+    assert link.pause(0) < link.pause(3) < link.pause(10**6) <= 10
     assert len({link.pause(20) for _ in range(20)}) > 1

@@ -16,14 +16,14 @@ from wt.wing.service import Wing
 
 _log = logging.getLogger("wt.wing")
 _FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 15
+_LONGEST_PAUSE = 10
 # A connection that lasted this long was sound, so its loss starts the pauses afresh.
 _SETTLED_SECONDS = 30
 
 
 def pause(failures: int) -> float:
     """Random, so that a fleet does not return to a restarted portal all at once."""
-    longest = min(_LONGEST_PAUSE, _FIRST_PAUSE * 2 ** min(failures, 16))
+    longest = min(_LONGEST_PAUSE, _FIRST_PAUSE * 1.5 ** min(failures, 16))
     return random.uniform(longest / 2, longest)
 
 
