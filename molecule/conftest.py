@@ -15,7 +15,11 @@ class Lab:
     def __init__(self):
         self.name = os.environ["MOLECULE_SCENARIO_NAME"]
         self.inventory = os.path.dirname(os.environ["MOLECULE_INVENTORY_FILE"])
-        (self.facts,) = json.loads(self._run("list", "--json"))["vms"]
+        self.vms = {vm["name"]: vm for vm in json.loads(self._run("list", "--json"))["vms"]}
+
+    @property
+    def facts(self):
+        return self.vms[self.name]
 
     def snapshot(self, tag):
         self._run("snapshot", self.name, tag)
@@ -23,8 +27,8 @@ class Lab:
     def restore(self, tag):
         self._run("restore", self.name, tag)
 
-    def reboot(self):
-        self._run("reboot", self.name)
+    def reboot(self, name=None):
+        self._run("reboot", name or self.name)
 
     def provision(self, *options, **variables):
         """The exit status of `wt fleet provision`, and this VM's part of its JSON."""
@@ -44,13 +48,25 @@ def lab():
 
 
 @pytest.fixture(scope="session")
-def host(lab):
-    """Commands share one SSH login, since a new one takes seconds under emulation."""
-    config = lab.facts["ssh_config"]
+def hosts(lab):
+    """Every VM by name. Commands share one login to each, since a new one takes seconds under emulation."""
+    configs = {name: vm["ssh_config"] for name, vm in lab.vms.items()}
     with tempfile.TemporaryDirectory() as directory:
-        socket = f"{directory}/ssh"
-        yield testinfra.get_host(f"ssh://{lab.name}", ssh_config=config, controlpath=socket, timeout=60)
-        subprocess.run(["ssh", "-F", config, "-S", socket, "-O", "exit", lab.name], capture_output=True)
+        yield {
+            name: testinfra.get_host(
+                f"ssh://{name}", ssh_config=config, controlpath=f"{directory}/{name}", timeout=60
+            )
+            for name, config in configs.items()
+        }
+        for name, config in configs.items():
+            subprocess.run(
+                ["ssh", "-F", config, "-S", f"{directory}/{name}", "-O", "exit", name], capture_output=True
+            )
+
+
+@pytest.fixture(scope="session")
+def host(lab, hosts):
+    return hosts[lab.name]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 ---
 # What every scenario starts from. `make test-vm` passes it to Molecule as --base-config.
-# A scenario has one lab VM, named after it, made with the options in WT_LAB_OPTIONS.
+# A scenario has one lab VM, named after it, or those in WT_LAB_VMS, made with the options in WT_LAB_OPTIONS.
 prerun: false
 dependency:
   name: galaxy

@@ -3,7 +3,7 @@
   hosts: localhost
   gather_facts: false
   vars:
-    vm: "{{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
+    vm: "{{ lookup('env', 'WT_LAB_VMS') or lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
   tasks:
     - name: The VM is running
       ansible.builtin.command: wt lab up {{ vm }} {{ lookup('env', 'WT_LAB_OPTIONS') }}

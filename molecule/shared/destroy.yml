@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: The VM is gone
-      ansible.builtin.command: wt lab down {{ lookup('env', 'MOLECULE_SCENARIO_NAME') }}
+      ansible.builtin.command: wt lab down {{ lookup('env', 'WT_LAB_VMS') or lookup('env', 'MOLECULE_SCENARIO_NAME') }}
       changed_when: true
 
     - name: Molecule's inventory no longer includes it

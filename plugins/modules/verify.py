@@ -1,17 +1,10 @@
 from __future__ import annotations
 
-import json
-import os
-import pwd
-import subprocess
-from collections.abc import Mapping
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.host.accounts import valid_names
-from ..module_utils.host.release import COMMAND
-from ..module_utils.host.system import Missing, Refusal
+from ..module_utils.host.proof import problems, verify_as
+from ..module_utils.host.system import Host, Missing, Refusal
 
 DOCUMENTATION = """
 module: verify
@@ -45,56 +38,6 @@ options:
     required: true
 """
 
-_SECONDS_TO_WAIT = 1800
-
-
-def verify_as(user: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Started directly, because Ansible's way to become an unprivileged account needs more on the host."""
-    if not os.path.exists(COMMAND):
-        raise Missing("wt is not installed on this host", "provision it first")
-    try:
-        account = pwd.getpwnam(user)
-    except KeyError:
-        raise Missing(f"there is no account {user}", "provision this host first") from None
-    command = [COMMAND, "verify", "--json", f"--backend={params['backend']}"]
-    command += [f"--{flag}={ids}" for flag in ("only", "skip") for ids in params[flag]]
-    command += ["--waivers=-"] if params["waivers"] else []
-    environment = {
-        "HOME": account.pw_dir,
-        "USER": user,
-        "LANG": "C.UTF-8",
-        "PATH": "/usr/local/bin:/usr/bin:/bin",
-    }
-    result = subprocess.run(
-        command,
-        input=json.dumps(params["waivers"], default=str),
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        user=account.pw_uid,
-        group=account.pw_gid,
-        extra_groups=os.getgrouplist(user, account.pw_gid),
-        env=environment,
-        cwd="/",
-        # It must not share root's terminal.
-        start_new_session=True,
-        timeout=_SECONDS_TO_WAIT,
-    )
-    try:
-        report: dict[str, Any] = json.loads(result.stdout)
-    except ValueError:
-        raise Refusal(f"wt verify gave {user} no report: {result.stderr.strip()[-2000:]}") from None
-    return report
-
-
-def problems(user: str, report: Mapping[str, Any]) -> list[str]:
-    lines = [
-        f"{result['outcome']} {result['id']} as {user}: {result['observed']}\n  fix: {result['fix']}"
-        for result in report["hosts"][0]["results"]
-        if result["outcome"] in ("fail", "error")
-    ]
-    return lines or ([f"no selected check applied to {user}"] if report["exit_status"] else [])
-
 
 def main() -> None:
     names = {"type": "list", "elements": "str", "required": True}
@@ -109,8 +52,10 @@ def main() -> None:
     try:
         if not module.params["users"]:
             raise Refusal("there is no account to verify as", "list those that run agents in wt_users")
-        reports = {user: verify_as(user, module.params) for user in valid_names(module.params["users"])}
-    except (Refusal, OSError, subprocess.TimeoutExpired) as error:
+        reports = {
+            user: verify_as(Host(), user, module.params) for user in valid_names(module.params["users"])
+        }
+    except (Refusal, OSError) as error:
         if module.check_mode and isinstance(error, Missing):
             module.warn(f"nothing was verified: {error.cause}")
             module.exit_json(reports={}, problems=[])

@@ -20,18 +20,10 @@ def main(argv: list[str]) -> int:
 
     # Importing Ansible takes too long for --help.
     from wt.fleet.outcome import Outcome
-    from wt.fleet.playbook import Event, Playbook
-    from wt.fleet.progress import Display, summary
+    from wt.fleet.playbook import Playbook
+    from wt.fleet.progress import follow, summary
 
-    playbook = Playbook("provision", options.ansible)
     outcome = Outcome(check="--check" in options.ansible)
-    with Display(outcome.check) as display:
-
-        def follow(event: Event) -> None:
-            for step in outcome.add(event):
-                display.show(step)
-
-        ansible_status = playbook.run(follow)
-    status = outcome.exit_status(ansible_status)
+    status = follow(Playbook("provision", options.ansible), outcome)
     print(json.dumps(outcome.as_json(), indent=2) if options.json else summary(outcome))
     return status

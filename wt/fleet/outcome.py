@@ -32,7 +32,7 @@ class Host:
 class Step:
     """One thing to show while the run goes on. Steps that are about no one host have no host."""
 
-    kind: Literal["task", "ok", "changed", "skipped", "failed", "unreachable", "diff", "warning"]
+    kind: Literal["task", "ok", "changed", "skipped", "failed", "unreachable", "diff", "warning", "batch"]
     text: str
     host: str = ""
 
@@ -44,6 +44,7 @@ class Outcome:
         self.warnings: list[str] = []
         self._other_output: list[str] = []
         self._finished = False
+        self._inventory_mistake = ""
 
     def add(self, event: Mapping[str, Any]) -> list[Step]:
         kind, data = event.get("event", ""), event.get("event_data", {})
@@ -65,6 +66,9 @@ class Outcome:
 
     def exit_status(self, ansible_status: int) -> int:
         """0 if every host holds, 1 if one does not, 2 if one could not be asked."""
+        if self._inventory_mistake:
+            cause, _, fix = self._inventory_mistake.partition("\nfix: ")
+            raise WtError(cause, fix)
         statuses = {host.status for host in self.hosts.values()}
         if not self._finished or (ansible_status != 0 and statuses <= {"ok"}):
             said = "\n".join(filter(None, self._other_output[-30:])).replace("[ERROR]: ", "")
@@ -85,7 +89,9 @@ class Outcome:
         name, task, result = data["host"], _task_name(data), data.get("res") or {}
         host = self._host(name)
         yield from self._add_warnings(output)
-        if kind == "skipped":
+        if result.get("inventory_mistake"):
+            self._inventory_mistake = result["msg"]
+        elif kind == "skipped":
             yield Step("skipped", task, name)
         elif kind == "unreachable":
             host.error = _reason(result)

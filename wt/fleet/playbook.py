@@ -32,7 +32,7 @@ _CHECK_HOST_KEYS = json.dumps({"ansible_host_key_checking": True, "ansible_ssh_h
 
 
 class Playbook:
-    """One run. Passwords are asked for when it is made, before any progress is drawn."""
+    """Passwords are asked for when it is made, before any progress is drawn."""
 
     def __init__(self, name: str, arguments: Sequence[str]) -> None:
         settings = Settings()
@@ -48,7 +48,7 @@ class Playbook:
         # An empty answer makes Ansible stop with its reason, where no answer would make it wait.
         self._answers[r"^Vault password \(.*\): *$"] = ""
 
-    def run(self, on_event: Callable[[Event], None]) -> int:
+    def run(self, on_event: Callable[[Event], None], more_arguments: Sequence[str] = ()) -> int:
         """Ansible's exit status. A signal ends Ansible first, then raises KeyboardInterrupt."""
 
         def handle(event: Event) -> bool:
@@ -58,7 +58,7 @@ class Playbook:
         with tempfile.TemporaryDirectory(prefix="wt-") as scratch, _catch_signals() as interrupted:
             runner = ansible_runner.run(
                 binary=sys.executable,
-                cmdline=shlex.join(self._arguments),
+                cmdline=shlex.join([*self._arguments, *more_arguments]),
                 private_data_dir=scratch,
                 project_dir=os.getcwd(),
                 # A shared connection that another run left open may never have been checked.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import textwrap
+from collections.abc import Sequence
 from types import TracebackType
 
 from rich.console import Console
@@ -12,8 +13,16 @@ from rich.text import Text
 
 from wt._text import printable
 from wt.fleet.outcome import Host, Outcome, Step
+from wt.fleet.playbook import Event, Playbook
 
-_STYLES = {"ok": "green", "changed": "yellow", "failed": "red", "unreachable": "red", "warning": "magenta"}
+_STYLES = {
+    "ok": "green",
+    "changed": "yellow",
+    "failed": "red",
+    "unreachable": "red",
+    "warning": "magenta",
+    "batch": "bold",
+}
 
 
 class Display:
@@ -44,7 +53,7 @@ class Display:
             self._live.stop()
 
     def show(self, step: Step) -> None:
-        text = _harmless(step.text)
+        text = harmless(step.text)
         if step.kind == "task":
             self._live.update(self._line, description=text)
         elif step.kind == "diff":
@@ -55,13 +64,25 @@ class Display:
             self._console.print(Text.assemble((f"{label:<13}", _STYLES[step.kind]), where, text))
 
 
+def follow(playbook: Playbook, outcome: Outcome, more_arguments: Sequence[str] = ()) -> int:
+    """Run it with progress shown, and return the command's exit status."""
+    with Display(outcome.check) as display:
+
+        def show(event: Event) -> None:
+            for step in outcome.add(event):
+                display.show(step)
+
+        ansible_status = playbook.run(show, more_arguments)
+    return outcome.exit_status(ansible_status)
+
+
 def summary(outcome: Outcome) -> str:
     lines = []
     for name, host in sorted(outcome.hosts.items()):
         lines.append(f"{name}: {_verdict(host, outcome.check)}")
         if host.error:
             lines.append(textwrap.indent(host.error, "    "))
-    return _harmless("\n".join(lines))
+    return harmless("\n".join(lines))
 
 
 def _verdict(host: Host, check: bool) -> str:
@@ -73,6 +94,6 @@ def _verdict(host: Host, check: bool) -> str:
     return f"{count} would change it" if check else f"ok, changed by {count}"
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
     """Hosts write some of this, and must not be able to drive the operator's terminal."""
     return "\n".join(map(printable, text.expandtabs().split("\n")))

@@ -25,6 +25,7 @@ _LOAD_RECORD = "/run/wt-apparmor"
 # One pattern covers every retained release and the next one. A pattern of fixed length outranks
 # another profile's `*`.
 _ANY_RELEASE = f"{release.RELEASES}/{'?' * release.ID_LENGTH}/lib/{launcher.NAME}"
+_CACHE = "/var/cache/apparmor"
 _PARSER = ["apparmor_parser", "--skip-cache", "--quiet"]
 
 
@@ -60,6 +61,13 @@ class AppArmor(Control):
         ]
         summary = f"{' and '.join(_NAMES)} are enforced, and {PROFILE} loads them at boot"
         return [Requirement(_ID, resources, summary, obstacle=_unsafe_path(host, python, libraries))]
+
+    def leftovers(self, host: Host) -> Sequence[Resource]:
+        compiled = [f"{_CACHE}/{kernel}/{os.path.basename(PROFILE)}" for kernel in host.listing(_CACHE)]
+        return [
+            *(_Unloaded(name, False) for name in _NAMES),
+            *(_Trace(name, None) for name in (_LOAD_RECORD, *compiled)),
+        ]
 
 
 def is_enabled(host: Host) -> bool:
@@ -166,6 +174,32 @@ class _Loaded(Resource):
             host.text(f"{loaded[name]}/{kind}") or "" for name in _NAMES for kind in ("sha256", "sha1")
         ]
         return hashlib.sha256("".join([self._text, *digests]).encode()).hexdigest() + "\n"
+
+
+class _Unloaded(Resource):
+    """A profile that should leave the kernel. The state is whether it is there."""
+
+    kind = "apparmor-profile"
+    restored = False
+
+    def read(self, host: Host) -> Any:
+        return self.name in _loaded(host)
+
+    def write(self, host: Host) -> None:
+        # The parser needs only the name, and the file has gone by now.
+        host.run([*_PARSER, "--remove"], stdin=f"profile {self.name} {{}}\n")
+
+    def describe(self, found: Any) -> str:
+        return f"the profile {self.name} is loaded"
+
+
+class _Trace(File):
+    """A file that loading the profiles left. What it holds is of no interest."""
+
+    restored = False
+
+    def read(self, host: Host) -> Any:
+        return {"text": "", "mode": 0o644, "uid": host.root_uid} if host.path(self.name).is_file() else None
 
 
 def _loaded(host: Host) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from . import dropins
 from .accounts import as_account
 from .control import Control, Requirement, Resource
-from .files import File
+from .files import File, Unused
 from .packages import Packages
 from .system import Host, Missing, Refusal
 
@@ -18,6 +18,7 @@ CONTROLLERS = ("cpu", "memory", "pids")
 SETTLE_SECONDS = 15.0
 
 _TOPIC = "delegate"
+_DIRECTORY = "/etc/systemd/system/user@.service.d"
 _DROP_IN = f"""\
 # Written by wt, which undoes any edit at the next provision.
 [Service]
@@ -40,7 +41,7 @@ class Cgroups(Control):
     def requirements(self, host: Host, settings: Mapping[str, Any]) -> Sequence[Requirement]:
         users = settings["users"]
         rivals = _resetting_files(host, users)
-        path = dropins.winning_path(host, "/etc/systemd/system/user@.service.d", _TOPIC, rivals)
+        path = dropins.winning_path(host, _DIRECTORY, _TOPIC, rivals)
         drop_in = _DropIn.containing(host, path, _DROP_IN)
         conflict = "; ".join(f"{rival} resets Delegate=" for rival in rivals)
         packages = Packages.named("dbus-user-session", "libpam-systemd")
@@ -66,6 +67,9 @@ class Cgroups(Control):
                 summary="each account's manager has them now",
             ),
         ]
+
+    def leftovers(self, host: Host) -> Sequence[Resource]:
+        return [Unused(_DIRECTORY, False)]
 
 
 def _kernel_obstacle(host: Host) -> Refusal | None:

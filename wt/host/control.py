@@ -91,3 +91,11 @@ class Control(ABC):
 
         Settings are JSON values that every account on the host can read, so they hold no secret.
         """
+
+    def leftovers(self, host: Host) -> Sequence[Resource]:
+        """What else has to go when the control is withdrawn, once its first states are back."""
+        return ()
+
+    def safeguards(self, host: Host, settings: Mapping[str, Any]) -> Sequence[str]:
+        """The restrictions in force that an older release would ignore, as declaration.json names them."""
+        return ()

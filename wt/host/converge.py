@@ -1,13 +1,12 @@
-"""Brings a host to a control's settings. The roles and `wt doctor --fix` both come through here."""
+"""Brings a host to a control's settings. Roles, rollouts and `wt doctor --fix` all come through here."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import platforms
+from . import platforms, switch
 from .control import Control, Requirement, Resource
 from .journal import Journal
 from .system import Host, Missing, Refusal
@@ -44,8 +43,36 @@ def converge(
     """
     outcome = outcome or Outcome()
     platforms.require_supported(host)
-    _Run(host, control, settings, check, outcome).run()
+    run = _Run(host, control, settings, check, outcome)
+    requirements = run.plan()
+    if check:
+        run.finish(requirements)
+        return outcome
+    with switch.idle(host), Journal(host).generation(control.name, settings):
+        run.finish(requirements)
     return outcome
+
+
+def apply(host: Host, control: Control, settings: Mapping[str, Any], *, outcome: Outcome) -> None:
+    """For a caller that holds the journal's lock, and records the generation itself.
+
+    The guards of later releases call this to come back to this one, so its signature is for ever.
+    """
+    run = _Run(host, control, settings, False, outcome)
+    run.finish(run.plan())
+
+
+def withdraw(
+    host: Host, control: Control, outcome: Outcome, *, check: bool = False, but_kinds: Container[str] = ()
+) -> None:
+    """Put back what a control changed. The caller holds the journal's lock.
+
+    With but_kinds, the control stays, under a release that can look after those kinds of resource.
+    """
+    run = _Run(host, control, {}, check, outcome)
+    run.restore_the_rest(but_kinds)
+    for leftover in () if but_kinds else control.leftovers(host):
+        run.settle(leftover)
 
 
 class _Run:
@@ -60,18 +87,13 @@ class _Run:
         self._journal = Journal(host)
         self._settled: set[tuple[str, str]] = set()
 
-    def run(self) -> None:
-        requirements = self._plan()
-        with contextlib.ExitStack() as stack:
-            if not self._check:
-                stack.enter_context(self._journal.locked())
-                stack.enter_context(self._journal.generation(self._control.name, self._settings))
-            while not self._apply(requirements):
-                requirements = self._plan()
-            self._restore_the_rest()
+    def finish(self, requirements: Sequence[Requirement]) -> None:
+        while not self._apply(requirements):
+            requirements = self.plan()
+        self.restore_the_rest()
         self._outcome.inapplicable.update({r.id: r.inapplicable for r in requirements if r.inapplicable})
 
-    def _plan(self) -> Sequence[Requirement]:
+    def plan(self) -> Sequence[Requirement]:
         requirements = self._control.requirements(self._host, self._settings)
         for requirement in requirements:
             if self._check and isinstance(requirement.obstacle, Missing):
@@ -87,18 +109,18 @@ class _Run:
             for resource in requirement.resources:
                 if (resource.kind, resource.name) not in self._settled:
                     self._settled.add((resource.kind, resource.name))
-                    if self._settle(resource) and resource.replans and not self._check:
+                    if self.settle(resource) and resource.replans and not self._check:
                         return False
         return True
 
-    def _restore_the_rest(self) -> None:
+    def restore_the_rest(self, but_kinds: Container[str] = ()) -> None:
         for original in self._journal.originals(self._control.name):
-            if (original.kind, original.name) not in self._settled:
-                self._settle(original)
+            if (original.kind, original.name) not in self._settled and original.kind not in but_kinds:
+                self.settle(original)
                 if not self._check:
                     self._journal.forget(self._control.name, original)
 
-    def _settle(self, resource: Resource) -> bool:
+    def settle(self, resource: Resource) -> bool:
         """Whether it needed a change."""
         found = resource.read(self._host)
         if resource.holds(found):

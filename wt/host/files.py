@@ -32,7 +32,7 @@ def replace_file(path: Path, content: bytes, prepare: Callable[[int], None]) -> 
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
-    _sync_directory(path.parent)
+    sync_directory(path.parent)
 
 
 def replace_link(path: Path, target: str) -> None:
@@ -40,7 +40,7 @@ def replace_link(path: Path, target: str) -> None:
     temporary = _temporary_name(path)
     temporary.symlink_to(target)
     temporary.replace(path)
-    _sync_directory(path.parent)
+    sync_directory(path.parent)
 
 
 def _temporary_name(path: Path) -> Path:
@@ -50,7 +50,7 @@ def _temporary_name(path: Path) -> Path:
     return temporary
 
 
-def _sync_directory(path: Path) -> None:
+def sync_directory(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -153,6 +153,23 @@ class Directory(Resource):
 
     def show(self, state: Any) -> str:
         return "" if state is None else f"directory with {_access(state)}\n"
+
+
+class Unused(Resource):
+    """A directory that wt may have made, and that goes if empty. The state is whether it is empty."""
+
+    kind = "unused-directory"
+    restored = False
+
+    def read(self, host: Host) -> Any:
+        path = host.path(self.name)
+        return path.is_dir() and not path.is_symlink() and not host.listing(self.name)
+
+    def write(self, host: Host) -> None:
+        host.path(self.name).rmdir()
+
+    def describe(self, found: Any) -> str:
+        return f"{self.name} is empty"
 
 
 def _access(state: Any) -> str:

@@ -30,8 +30,8 @@ LOCK_WAIT_SECONDS = 60.0
 _GENERATIONS = f"{DIRECTORY}/generations"
 _CURRENT = f"{DIRECTORY}/current"
 # Only root reads it, because it can hold the content of files that were not ours.
-_PRIVATE = f"{DIRECTORY}/private"
-_FOUND = f"{_PRIVATE}/found.json"
+PRIVATE = f"{DIRECTORY}/private"
+_FOUND = f"{PRIVATE}/found.json"
 
 
 class Journal:
@@ -43,7 +43,7 @@ class Journal:
         if not os.path.lexists(self._host.path(_CURRENT)):
             return {}
         if not self._host.path(_CURRENT).exists():
-            raise _damaged(_CURRENT)
+            raise damaged(_CURRENT)
         return self._load(_CURRENT, dict)
 
     def history(self) -> list[tuple[float, dict[str, dict[str, Any]]]]:
@@ -54,10 +54,10 @@ class Journal:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         for name in (_GENERATIONS, _CURRENT, _FOUND):
-            self._require_trusted(name)
-        make_directories(self._host.path(_PRIVATE), 0o700)
+            self.require_trusted(name)
+        make_directories(self._host.path(PRIVATE), 0o700)
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
-        with self._host.path(f"{_PRIVATE}/lock").open("a") as lock:
+        with self._host.path(f"{PRIVATE}/lock").open("a") as lock:
             while True:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -65,7 +65,8 @@ class Journal:
                 except BlockingIOError:
                     if time.monotonic() > deadline:
                         raise Refusal(
-                            "another provision is working on this host", "run this one when it has finished"
+                            "another provision or a rollout is working on this host",
+                            "run this one when it has finished",
                         ) from None
                     time.sleep(0.2)
             yield
@@ -77,10 +78,17 @@ class Journal:
         if current.get(control) == settings:
             yield
             return
-        name = f"{max(self._numbers(), default=0) + 1}.json"
-        self._store(f"{_GENERATIONS}/{name}", {**current, control: settings}, 0o644)
+        begun = self._begin({**current, control: settings})
         yield
-        replace_link(self._host.path(_CURRENT), f"generations/{name}")
+        replace_link(self._host.path(_CURRENT), begun)
+
+    def commit(self, controls: Mapping[str, Any]) -> None:
+        """Make a whole generation current at once, after a switch has applied it."""
+        replace_link(self._host.path(_CURRENT), self._begin(controls))
+
+    def changed_by(self) -> list[str]:
+        """The controls that have changed anything, whether or not they got as far as a generation."""
+        return list(self._load(_FOUND, list))
 
     def originals(self, control: str) -> list[Resource]:
         """What puts back each of a control's changes that is meant to be undone, the last first."""
@@ -107,11 +115,16 @@ class Journal:
         found[control] = [entry for entry in found[control] if not _concerns(entry, resource)]
         self._store(_FOUND, found, 0o600)
 
+    def _begin(self, controls: Mapping[str, Any]) -> str:
+        name = f"generations/{max(self._numbers(), default=0) + 1}.json"
+        self._store(f"{DIRECTORY}/{name}", controls, 0o644)
+        return name
+
     def _numbers(self) -> list[int]:
         stems = (name.partition(".")[0] for name in self._host.listing(_GENERATIONS))
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
-    def _require_trusted(self, name: str) -> None:
+    def require_trusted(self, name: str) -> None:
         """Root applies what the journal says, and writes back the files that it records."""
         if weakness := next(ownership.on_the_way_to(self._host, name), None):
             raise Refusal(
@@ -120,7 +133,7 @@ class Journal:
             )
 
     def _load(self, name: str, shape: type) -> dict[str, Any]:
-        self._require_trusted(name)
+        self.require_trusted(name)
         text = self._host.text(name)
         if text is None:
             return {}
@@ -133,7 +146,7 @@ class Journal:
                 return controls
         except (ValueError, LookupError, TypeError, AttributeError):
             pass
-        raise _damaged(name)
+        raise damaged(name)
 
     def _store(self, name: str, controls: Mapping[str, Any], mode: int) -> None:
         text = json.dumps({"format": FORMAT, "controls": controls}, indent=2, sort_keys=True) + "\n"
@@ -144,5 +157,5 @@ def _concerns(entry: Mapping[str, Any], resource: Resource) -> bool:
     return (entry["kind"], entry["name"]) == (resource.kind, resource.name)
 
 
-def _damaged(name: str) -> Refusal:
+def damaged(name: str) -> Refusal:
     return Refusal(f"{name} is damaged", "restore it from a backup, or delete it and provision again")

@@ -22,8 +22,12 @@ CURRENT = f"{ROOT}/current"
 COMMAND = "/usr/local/bin/wt"
 ID_LENGTH = 16
 
+#: Where a rollout keeps a release until it switches. Under RELEASES it would count as installed.
+STAGED = f"{ROOT}/.staged"
+
 _STAGING = f"{ROOT}/.staging"
 _DISCARDED = f"{ROOT}/.discarded"
+SCRATCH = (STAGED, _STAGING, _DISCARDED)
 _INTACT = "intact"
 _ENTRY_POINT = f"""\
 #!{platforms.PYTHON} -ISB
@@ -54,6 +58,11 @@ def is_id(name: str) -> bool:
 
 def installed(host: Host) -> list[str]:
     return [name for name in host.listing(RELEASES) if is_id(name)]
+
+
+def damage(host: Host, id: str) -> str:
+    """The first thing that is wrong with an installed release, or ""."""
+    return _damage(host, f"{RELEASES}/{id}", id)
 
 
 def discard(host: Host, directory: str) -> None:
@@ -89,8 +98,8 @@ class Release(Resource):
         discard(host, _STAGING)
         try:
             _unpack(self._bundle, host.path(_STAGING))
-            if damage := _damage(host, _STAGING, os.path.basename(self.name)):
-                raise Refusal(f"the bundle is not release {os.path.basename(self.name)}: {damage}")
+            if wrong := _damage(host, _STAGING, os.path.basename(self.name)):
+                raise Refusal(f"the bundle is not release {os.path.basename(self.name)}: {wrong}")
             # On disk before it has its name, so that a power cut cannot leave a release of empty files.
             os.sync()
             discard(host, self.name)
@@ -195,7 +204,7 @@ def _unpack(bundle: Bundle, target: Path) -> None:
     # Read once, because the account that uploaded it can still change it.
     content = Path(bundle.path).read_bytes()
     if _sha256(content) != bundle.sha256:
-        raise Refusal("the bundle was damaged on its way to this host", "provision again")
+        raise Refusal("the bundle was damaged on its way to this host", "run the command again")
     with tarfile.open(fileobj=io.BytesIO(content), mode="r:gz") as archive:
         for member in archive:
             if member.isdir():

@@ -1,4 +1,4 @@
-"""Which releases stay on a host: the newest few, and any that a process may still import from."""
+"""Which releases stay on a host: the newest few, the one to go back to, and any that may be in use."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from . import launcher, ownership, release
+from . import launcher, ownership, release, switch
 from .control import Resource
 from .journal import Journal
 from .system import Host
@@ -52,11 +52,14 @@ def unused(host: Host, current: str) -> list[str]:
         return []
     replaced_at = _replacement_times(host)
     others.sort(key=lambda id: replaced_at.get(id, 0))
-    processes = list(_processes(host))
+    running = list(processes(host))
+    last = switch.read(host)
+    way_back = switch.release_of(last.rollout["before"]) if last and last.rollout else None
     return [
         id
         for id in others[: len(others) - KEPT + 1]
-        if not any(_may_use(words, started, id, replaced_at.get(id, 0)) for words, started in processes)
+        if id != way_back
+        and not any(_may_use(words, started, id, replaced_at.get(id, 0)) for _, words, started in running)
     ]
 
 
@@ -79,8 +82,8 @@ def _replacement_times(host: Host) -> dict[str, float]:
     return {**times, previous: float("inf")} if previous else times
 
 
-def _processes(host: Host) -> Iterator[tuple[list[str], float]]:
-    """Each process's arguments, and when it started."""
+def processes(host: Host) -> Iterator[tuple[int, list[str], float]]:
+    """Each process's id, its arguments, and when it started."""
     booted = int((host.text("/proc/stat") or "").partition("\nbtime ")[2].split()[0])
     for pid in filter(str.isdecimal, host.listing("/proc")):
         try:
@@ -89,4 +92,4 @@ def _processes(host: Host) -> Iterator[tuple[list[str], float]]:
             continue
         if arguments and status:
             ticks = int(status.rpartition(")")[2].split()[19])
-            yield arguments.split("\0"), booted + ticks / os.sysconf("SC_CLK_TCK")
+            yield int(pid), arguments.split("\0"), booted + ticks / os.sysconf("SC_CLK_TCK")

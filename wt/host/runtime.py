@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from . import ownership, platforms, release, retention, userns
 from .accounts import Account
 from .control import Control, Requirement, Resource
-from .files import Directory, File
+from .files import Directory, File, Unused
 from .launcher import Launcher
 from .system import Host, Refusal
 
@@ -55,6 +55,12 @@ class Runtime(Control):
                 summary=f"executable by {', '.join(dict.fromkeys(['root', *users]))}; writable by root alone",
                 warning="" if users else "wt_users is empty, so only root can use the launcher",
             ),
+        ]
+
+    def leftovers(self, host: Host) -> Sequence[Resource]:
+        return [
+            *(retention.Stale(directory, False) for directory in (release.RELEASES, *release.SCRATCH)),
+            *(Unused(directory, False) for directory in (release.ROOT, os.path.dirname(CEILING))),
         ]
 
     def _release(self, host: Host, current: str, tainted: Sequence[str]) -> Requirement:

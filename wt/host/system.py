@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 _ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"}
+_ACCOUNT_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 class Refusal(Exception):
@@ -62,6 +63,33 @@ class Host:
             return grp.getgrnam(group).gr_gid
         except KeyError:
             return None
+
+    def run_as(
+        self, user: str, command: Sequence[str], *, stdin: str = "", timeout: float = 180
+    ) -> subprocess.CompletedProcess[str]:
+        """Started directly, because Ansible's way to become an ordinary account needs more on the host."""
+        try:
+            account = pwd.getpwnam(user)
+        except KeyError:
+            raise Missing(f"there is no account {user}", "provision this host first") from None
+        try:
+            return subprocess.run(
+                command,
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                user=account.pw_uid,
+                group=account.pw_gid,
+                extra_groups=os.getgrouplist(user, account.pw_gid),
+                env={"HOME": account.pw_dir, "USER": user, "LANG": "C.UTF-8", "PATH": _ACCOUNT_PATH},
+                cwd="/",
+                # It must not share root's terminal.
+                start_new_session=True,
+                timeout=timeout,
+            )
+        except subprocess.TimeoutExpired:
+            raise Refusal(f"`{' '.join(command)}` did not finish in {timeout:g} s") from None
 
     def run(
         self,

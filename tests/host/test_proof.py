@@ -1,6 +1,5 @@
-"""The verify role's module, around the real `wt verify`."""
+"""What the verify role and a rollout make of the real `wt verify`."""
 
-import importlib
 import os
 import pwd
 import subprocess
@@ -10,7 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-module = importlib.import_module("plugins.modules.verify")
+from wt.host import proof
+from wt.host.system import Host, Missing, Refusal
+
 PARAMETERS = {"backend": "linux", "only": ["host.io_uring"], "skip": [], "waivers": []}
 
 
@@ -21,21 +22,21 @@ def alice(monkeypatch, home):
     run = subprocess.run
     monkeypatch.setattr(pwd, "getpwnam", {"alice": account}.__getitem__)
     monkeypatch.setattr(subprocess, "run", lambda command, extra_groups, **options: run(command, **options))
-    monkeypatch.setattr(module, "COMMAND", str(Path(sys.executable).with_name("wt")))
+    monkeypatch.setattr(proof, "COMMAND", str(Path(sys.executable).with_name("wt")))
 
 
 def test_the_selection_and_the_waivers_reach_the_command():
     waiver = {"id": "host.io_uring", "reason": "a database needs it", "expires": "2999-01-01"}
-    (host,) = module.verify_as("alice", {**PARAMETERS, "waivers": [waiver]})["hosts"]
+    (host,) = proof.verify_as(Host(), "alice", {**PARAMETERS, "waivers": [waiver]})["hosts"]
     (result,) = host["results"]
     assert (result["id"], result["waiver"]["reason"]) == ("host.io_uring", "a database needs it")
 
 
 def test_no_report_is_never_a_pass():
-    with pytest.raises(module.Refusal, match="gave alice no report"):
-        module.verify_as("alice", {**PARAMETERS, "only": ["no.such_check"]})
-    with pytest.raises(module.Missing, match="no account bob"):
-        module.verify_as("bob", PARAMETERS)
+    with pytest.raises(Refusal, match="gave alice no report"):
+        proof.verify_as(Host(), "alice", {**PARAMETERS, "only": ["no.such_check"]})
+    with pytest.raises(Missing, match="no account bob"):
+        proof.verify_as(Host(), "bob", PARAMETERS)
 
 
 @pytest.mark.parametrize(
@@ -50,4 +51,4 @@ def test_no_report_is_never_a_pass():
 )
 def test_whatever_is_not_a_clean_verdict_is_a_problem(outcome, exit_status, expected):
     results = [{"id": "a.b", "outcome": outcome, "observed": "seen", "fix": "mend"}]
-    assert module.problems("alice", {"exit_status": exit_status, "hosts": [{"results": results}]}) == expected
+    assert proof.problems("alice", {"exit_status": exit_status, "hosts": [{"results": results}]}) == expected

@@ -1,0 +1,96 @@
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.control import report
+from ..module_utils.host import release, rollout, wing_credentials
+from ..module_utils.host.converge import Outcome
+from ..module_utils.host.system import Host
+
+DOCUMENTATION = """
+module: rollout
+short_description: Take one step of a rollout on a host
+description:
+  - Private to the action plugins of the wt.fleet.rollout role, whose variables are the supported interface.
+author: The wt maintainers
+options:
+  step:
+    description: The function of wt.host.rollout to call.
+    type: str
+    choices: [survey, plan, begin, attend]
+    required: true
+  order:
+    description: The generations to move between, and how to prove the move.
+    type: dict
+  guard:
+    description: The program that sees the switch through, in base64.
+    type: str
+  bundle:
+    description: Where the release's archive was uploaded.
+    type: path
+  sha256:
+    description: The archive's digest.
+    type: str
+  image:
+    description: Where the sandbox image was uploaded.
+    type: str
+    default: ""
+  credentials:
+    description: The wings' credentials.
+    type: str
+    default: ""
+  serial:
+    description: The switch to attend.
+    type: int
+"""
+
+
+def work(host: Host, params: Mapping[str, Any], check: bool, outcome: Outcome) -> dict[str, Any]:
+    if params["step"] == "survey":
+        facts = rollout.survey(host, check=check)
+        return {
+            "host": {**facts, "credentials": wing_credentials.keep(host, params["credentials"], check=True)}
+        }
+    if params["step"] == "attend":
+        return {"switch": asdict(rollout.attend(host, params["serial"]))}
+    order = rollout.Order(**params["order"])
+    if params["step"] == "plan":
+        rollout.plan(host, order, outcome)
+        return {}
+    bundle = release.Bundle(params["bundle"], params["sha256"]) if params["bundle"] else None
+    delivery = rollout.Delivery(
+        base64.b64decode(params["guard"]), bundle, params["image"], params["credentials"]
+    )
+    try:
+        serial = rollout.begin(host, order, delivery)
+    except release.BundleNeeded:
+        if order.backwards:
+            raise
+        return {}
+    rollout.await_switch(host, serial)
+    return {"serial": serial}
+
+
+def main() -> None:
+    options = {
+        "step": {"type": "str", "choices": ["survey", "plan", "begin", "attend"], "required": True},
+        "order": {"type": "dict"},
+        # No secret, but too long for the host's log.
+        "guard": {"type": "str", "no_log": True},
+        "bundle": {"type": "path"},
+        "sha256": {"type": "str"},
+        "image": {"type": "str", "default": ""},
+        "credentials": {"type": "str", "default": "", "no_log": True},
+        "serial": {"type": "int"},
+    }
+    module = AnsibleModule(options, supports_check_mode=True, required_together=[("bundle", "sha256")])
+    report(module, lambda outcome: work(Host(), module.params, module.check_mode, outcome))
+
+
+if __name__ == "__main__":
+    main()

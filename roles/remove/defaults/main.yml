@@ -1,0 +1,3 @@
+---
+wt_remove_confirmed: false
+wt_remove_purge: false

@@ -1,0 +1,31 @@
+---
+- name: Every variable is spelt right
+  wt.fleet.known_variables:
+  run_once: true # noqa: run-once[task]
+
+- name: The host has said where it stands
+  become: true
+  wt.fleet.rollout_survey:
+    roles: "{{ {} if __wt_rollout_backwards else __wt_rollout_roles }}"
+    proof: "{{ __wt_rollout_arguments.verify }}"
+  register: __wt_rollout_survey
+
+- name: There is a plan
+  wt.fleet.rollout_plan:
+    backwards: "{{ __wt_rollout_backwards }}"
+    batches: "{{ wt_rollout_batches }}"
+    failure_budget: "{{ wt_rollout_failure_budget }}"
+    deadline: "{{ wt_rollout_deadline }}"
+  run_once: true # noqa: run-once[task]
+  register: __wt_rollout
+
+- name: The plan is shown
+  ansible.builtin.debug:
+    msg: "{{ __wt_rollout.plan }}"
+  run_once: true # noqa: run-once[task]
+
+- name: The hosts that move are known
+  ansible.builtin.group_by:
+    key: __wt_rollout_moving
+  changed_when: false
+  when: inventory_hostname not in __wt_rollout.plan.left

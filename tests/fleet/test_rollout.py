@@ -1,0 +1,176 @@
+"""`wt fleet rollout`, `rollback` and `remove`, and their playbooks alone."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.fleet.conftest import ROOT, WITH_STAND_IN
+from tests.fleet.stand_in_fleet import make_collection
+from tests.host.fleet_fakes import FleetHost, generation, make_release
+from wt.host import guard, rollout, switch
+
+
+class Fleet:
+    def __init__(self, directory):
+        self.directory = directory
+        self.collections = make_collection(directory)
+        self.hosts, self.inventory = {}, {}
+
+    def add(self, name, *flaws, **variables):
+        """A host that has been through a rollout of each of those releases."""
+        (self.directory / name / "root").mkdir(0o755, parents=True)
+        host = self.hosts[name] = FleetHost(self.directory / name / "root")
+        for number, flaw in enumerate(flaws):
+            id, bundle = make_release(self.directory, flaw)
+            rollout.begin(host, host.order(generation(id), id=str(number)), rollout.Delivery(b"", bundle))
+            switch.read(host).decide(host, "")
+            guard.run(host)
+        python = self.directory / name / "python"
+        python.write_text(f'#!/bin/sh\nSTAND_IN_ROOT={host.root} exec {sys.executable} "$@"\n')
+        python.chmod(0o755)
+        self.inventory[name] = {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": str(python),
+            **variables,
+        }
+        return host
+
+    def running(self):
+        return {name: host.text("/opt/wt/current/lib/wt/flaw.py") for name, host in self.hosts.items()}
+
+    def wt(self, *arguments, flaw="", **options):
+        script = WITH_STAND_IN.format(
+            collection=str(self.collections / "ansible_collections/wt/fleet"), prelude=""
+        )
+        return self._run(["-c", script, "fleet", *arguments], flaw, **options)
+
+    def ansible(self, playbook, *arguments, flaw=""):
+        return self._run(["-m", "ansible", "playbook", f"wt.fleet.{playbook}", *arguments], flaw)
+
+    def _run(self, arguments, flaw, stdin=subprocess.DEVNULL):
+        shared = {"wt_users": ["alice"], "ansible_become": False}
+        path = self.directory / "fleet.yml"
+        path.write_text(yaml.safe_dump({"all": {"hosts": self.inventory, "vars": shared}}, sort_keys=False))
+        environment = {
+            "PYTHONPATH": str(ROOT),
+            "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
+            "STAND_IN_RELEASES": str(self.directory),
+            "STAND_IN_FLAW": flaw,
+        }
+        return subprocess.run(
+            [sys.executable, *arguments, "-i", path],
+            cwd=self.directory,
+            env=os.environ | environment,
+            stdin=stdin,
+            capture_output=True,
+            text=True,
+        )
+
+
+@pytest.fixture
+def fleet(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sync", lambda: None)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    return Fleet(tmp_path.resolve())
+
+
+def results(run):
+    assert run.stdout, run.stderr
+    return {name: host["result"] for name, host in json.loads(run.stdout)["hosts"].items()}
+
+
+def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
+    fleet.add("dark", ansible_connection="ssh", ansible_ssh_args="-F none -o ProxyCommand=false")
+    fleet.add("done", "new")
+    for name in "abcdef":
+        fleet.add(name, "old")
+    fleet.hosts["b"].put("/opt/wt/current/bin/wt", "")
+    fleet.hosts["d"].put("/leaks", "")
+    run = fleet.wt(
+        "rollout", "--json", "-e", "wt_rollout_batches=1,2 wt_rollout_failure_budget=1", flaw="new"
+    )
+    assert json.loads(run.stdout)["batches"] == [["a"], ["b", "c"], ["d", "e"], ["f"]]
+    assert results(run) == {
+        "dark": "unreachable",
+        "done": "unchanged",
+        "b": "refused",
+        "d": "reverted",
+        "f": "unreached",
+        **dict.fromkeys("ace", "switched"),
+    }
+    assert run.returncode == 1
+    assert [name for name, flaw in fleet.running().items() if flaw == "new"] == ["done", "a", "c", "e"]
+
+
+def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet):
+    for name in "abc":
+        fleet.add(name, "old")
+    fleet.hosts["a"].put("/leaks", "")
+    variables = {"wt_rollout_batches": [2], "wt_rollout_failure_budget": "100%"}
+    run = fleet.ansible("rollout", "-e", json.dumps(variables), flaw="new")
+    assert run.returncode == 2 and "fail fs.denied as alice" in run.stdout, run.stdout + run.stderr
+    assert fleet.running() == {"a": "old", "b": "new", "c": "old"}
+
+
+def test_a_rollback_undoes_the_newest_rollout_where_it_arrived(fleet):
+    fleet.add("behind", "older", "old")
+    fleet.add("ahead", "older", "old", "new")
+    run = fleet.wt("rollback")
+    assert (run.returncode, fleet.running()) == (0, {"behind": "old", "ahead": "old"}), (
+        run.stdout + run.stderr
+    )
+    assert "behind: unchanged: rollout 2 did not change it" in run.stdout
+
+
+@pytest.mark.parametrize("strategy", ["mitogen_linear", "linear"])
+def test_the_proof_comes_over_a_new_connection(fleet, sshd, strategy, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_STRATEGY", strategy)
+    login = sshd.directory / "login"
+    login.write_text(f'#!/bin/sh\nexec {sshd.command} -o "SetEnv HOME={sshd.directory} STAND_IN_LOGIN=$$"\n')
+    login.chmod(0o755)
+    sshd.command = str(login)
+    inventory = sshd.inventory(sshd.known_hosts("host"), "-o ControlMaster=auto -o ControlPersist=10")
+    fleet.add(
+        "a",
+        "old",
+        ansible_connection="ssh",
+        **yaml.safe_load(inventory.read_text())["all"]["hosts"]["server"],
+    )
+    assert results(fleet.wt("rollout", "--json", flaw="new")) == {"a": "switched"}
+    logins = dict(map(str.split, (fleet.directory / "a/steps.log").read_text().splitlines()))
+    assert logins["survey"] == logins["begin"] != logins["attend"]
+
+
+def test_check_mode_shows_the_plan_and_changes_nothing(fleet):
+    host = fleet.add("a", "old")
+    before = host.snapshot()
+    run = fleet.wt("rollout", "--check", "-e", "wt_io_uring_mode=allowed", flaw="new")
+    assert run.stdout.startswith("a (canary): would switch: release "), run.stdout + run.stderr
+    assert "io_uring.mode" in run.stdout and "kernel.io_uring_disabled is 2, not 0" in run.stdout
+    assert (run.returncode, host.snapshot()) == (0, before)
+
+
+def test_removal_has_to_be_confirmed(fleet):
+    host = fleet.add("a", "old")
+    assert "no terminal" in fleet.wt("remove").stderr
+    run = fleet.ansible("remove")
+    assert "was not confirmed" in run.stdout and host.path("/opt/wt").exists(), run.stdout + run.stderr
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"remove\n")
+    run = fleet.wt("remove", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "a: would be removed" in run.stderr and not host.path("/opt/wt").exists(), run.stdout + run.stderr
+
+
+def test_a_rollout_passes_what_each_role_does():
+    arguments = yaml.safe_load((ROOT / "roles/rollout/vars/main.yml").read_text())["__wt_rollout_arguments"]
+    provisioned = set(re.findall(r"wt\.fleet\.(\w+)$", (ROOT / "playbooks/provision.yml").read_text(), re.M))
+    for role in provisioned | {"verify"}:
+        first, *_ = yaml.safe_load((ROOT / f"roles/{role}/tasks/main.yml").read_text())
+        assert first[f"wt.fleet.{role}"] == arguments.get(role)

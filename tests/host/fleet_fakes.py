@@ -1,0 +1,128 @@
+"""A fake host that can also run the guard, a release's applier and `wt verify`."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from tests.host.fakes import KERNEL_PROFILES, FakeHost, sha256
+from wt.host import applier, guard, guard_service, release, rollout, switch
+from wt.host.findings import inspect_host
+from wt.host.journal import Journal
+from wt.host.system import Refusal
+
+PROOF = {"users": ["alice"], "backend": "linux", "only": [], "skip": [], "waivers": []}
+DECLARATION = Path(guard.__file__).with_name("declaration.json").read_bytes()
+
+
+def make_release(directory, flaw="", declaration=DECLARATION):
+    """A release's id and bundle. The flaw is its version too; "leaks" and "crashes" have effects."""
+    files = {"lib/wt/__init__.py": b"", "lib/wt/flaw.py": flaw.encode(), "lib/yaml/__init__.py": b""}
+    files |= {"lib/wt/host/declaration.json": declaration} if declaration else {}
+    digests = {name: sha256(content) for name, content in files.items()}
+    manifest = {"format": 1, "python": "3.13", "machine": "x86_64", "files": digests}
+    id = sha256(json.dumps(manifest, sort_keys=True).encode())[:16]
+    path = directory / f"{id}.tar.gz"
+    if not path.exists():
+        draft = directory / f"{id}.{os.getpid()}"
+        with tarfile.open(draft, "w:gz") as archive:
+            for name, content in {**files, "manifest.json": json.dumps(manifest).encode()}.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        draft.replace(path)
+    return id, release.Bundle(str(path), sha256(path.read_bytes()))
+
+
+def generation(id, policy="", mode="disabled", **more):
+    return {
+        "runtime": {"release": id, "users": ["alice"], "policy": policy, "user_namespaces": "require"},
+        "apparmor": {},
+        "cgroups": {"users": ["alice"]},
+        "io_uring": {"mode": mode},
+        **more,
+    }
+
+
+class FleetHost(FakeHost):
+    """The guard runs when `boot` is called, as systemd would run it."""
+
+    def __init__(self, root):
+        if (root / "etc").exists():
+            # A copy, or another process's view, of a host that is already there.
+            self.put = lambda *_: None
+            (root / "usr/bin/python3").unlink()
+        super().__init__(root)
+        vars(self).pop("put", None)
+        self.verified = []
+
+    def boot(self):
+        enabled = self.path(f"/etc/systemd/system/multi-user.target.wants/{guard_service.NAME}").is_symlink()
+        if enabled and self.path(guard_service.ARCHIVE).exists():
+            guard.run(self)
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return FleetHost(root)
+
+    def order(self, after, backwards=False, id="1", seconds=600):
+        last = switch.read(self)
+        before = last.before if last and last.pending else Journal(self).settings()
+        return rollout.Order(id, backwards, before, after, PROOF, seconds)
+
+    def state(self):
+        """Everything but the journal, releases that are not current, and what the package manager keeps."""
+        current = self.path(release.CURRENT).resolve()
+        found = {}
+        for path in self.root.rglob("*"):
+            name = "/" + str(path.relative_to(self.root))
+            if name.startswith("/var/lib/wt") or (
+                name.startswith(release.RELEASES) and current not in path.parents
+            ):
+                continue
+            if path.is_symlink():
+                found[name] = str(path.readlink())
+            elif path.is_file() and "__pycache__" not in name:
+                found[name] = (path.read_bytes(), path.stat().st_mode)
+        return found
+
+    def run_as(self, user, command, **_):
+        if command[0] == "sh":
+            return subprocess.run(command, env={"HOME": str(self.path(f"/home/{user}"))}, capture_output=True)
+        flaw = self.text(f"{release.CURRENT}/lib/wt/flaw.py") or ""
+        results = [vars(finding) | {"outcome": finding.status} for finding in inspect_host(self)]
+        leaks = "leaks" in flaw or self.path("/leaks").exists()
+        results += [
+            {"id": "fs.denied", "outcome": "fail" if leaks else "pass", "observed": "read", "fix": ""}
+        ]
+        if "--list" in command:
+            answer = {"checks": results}
+        else:
+            self.verified.append((flaw, user, command[3:]))
+            answer = {"exit_status": 0, "hosts": [{"results": results}]}
+        return subprocess.CompletedProcess(command, 0, json.dumps(answer), "")
+
+    def run(self, command, *, stdin="", **options):
+        if guard_service.ARCHIVE in command:
+            return self.apply(command[-1], stdin)
+        if "--remove" in command:
+            for directory in self.path(KERNEL_PROFILES).glob(f"{stdin.split()[1]}.*"):
+                shutil.rmtree(directory)
+        if command[-1] == guard_service.NAME:
+            return self.start_guard()
+        return super().run(command, stdin=stdin, **options)
+
+    def apply(self, library, request):
+        flaw = self.text(f"{library}/wt/flaw.py")
+        if flaw is None:
+            raise Refusal(f"there is nothing to import in {library}")
+        answer = applier.apply(self, json.loads(request))
+        if "crashes" in flaw:
+            raise Refusal("Traceback: its own code crashed")
+        return json.dumps(answer)
+
+    def start_guard(self):
+        return ""

@@ -1,0 +1,164 @@
+"""Turns the events of a rollout, a rollback or a removal into what became of each host."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from wt.fleet.outcome import JSON_VERSION, Outcome, Step
+from wt.fleet.rollout_plan import differences
+from wt.host.switch import release_of
+
+_SHOWN_CHANGES = 12
+
+
+@dataclass
+class Move:
+    #: docs/rollout.md lists the values.
+    result: str = "unreached"
+    #: Releases.
+    before: str | None = None
+    after: str | None = None
+    settings: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    reason: str | None = None
+
+
+class Rollout(Outcome):
+    def __init__(self, check: bool) -> None:
+        super().__init__(check)
+        self._moves: dict[str, Move] = {}
+        self._plan: Mapping[str, Any] = {"id": None, "batches": [], "budget": 0, "left": {}}
+        self._batch_of: dict[str, int] = {}
+        self._batches_begun = 0
+
+    def add(self, event: Mapping[str, Any]) -> list[Step]:
+        data = event.get("event_data", {})
+        action = str(data.get("task_action")).rpartition(".")[2]
+        if event.get("event") in ("runner_on_ok", "runner_on_failed"):
+            self._note(action, data["host"], data.get("res") or {})
+        # The tasks that only prepare are of interest when they fail.
+        steps = [step for step in super().add(event) if step.kind != "ok" or action == "rollout_survey"]
+        if event.get("event") == "runner_on_start" and action == "rollout_switch":
+            return self._announce(self._batch_of[data["host"]])
+        return steps
+
+    def moves(self) -> dict[str, Move]:
+        """In the order of their batches."""
+        for name, host in self.hosts.items():
+            move = self._moves.setdefault(name, Move())
+            if host.status != "ok":
+                move.reason = (host.error or "").partition(": ")[2] if host.status == "failed" else host.error
+                if move.result == "unreached":
+                    move.result = "refused" if host.status == "failed" else "unreachable"
+            elif name in self._plan["left"]:
+                self._moves[name] = Move(
+                    "unchanged", move.before, move.before, reason=self._plan["left"][name]
+                )
+        return dict(sorted(self._moves.items(), key=lambda item: (self._batch_of.get(item[0], 0), item[0])))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "version": JSON_VERSION,
+            "check": self.check,
+            "id": self._plan["id"] or None,
+            "batches": self._plan["batches"],
+            "failure_budget": self._plan["budget"],
+            "hosts": {name: asdict(move) for name, move in self.moves().items()},
+            "warnings": self.warnings,
+        }
+
+    def summary(self) -> str:
+        moves, lines = self.moves(), []
+        for name, move in moves.items():
+            batch = self._batch_of.get(name)
+            place = "" if not batch else " (canary)" if batch == 1 else f" (batch {batch})"
+            lines.append(f"{name}{place}: {_verdict(move)}")
+            if move.reason and move.result != "unchanged":
+                lines.append(textwrap.indent(move.reason, "    "))
+            elif move.result == "planned":
+                lines += _listed(move.changes)
+        failed = sum(host.status == "failed" for host in self.hosts.values())
+        if unreached := sum(move.result == "unreached" for move in moves.values()):
+            lines.append(
+                f"\nStopped with {failed} failed and {unreached} not reached. The failure budget is "
+                f"{self._plan['budget']}, and none of it is for the canary or for a whole batch."
+            )
+        elif self.check and self._plan["batches"]:
+            sizes = ", ".join(str(len(batch)) for batch in self._plan["batches"])
+            lines.append(f"\nBatches of {sizes}, with a failure budget of {self._plan['budget']}.")
+        return "\n".join(lines)
+
+    def _note(self, action: str, name: str, result: Mapping[str, Any]) -> None:
+        if action == "rollout_survey" and "survey" in result:
+            before, after = result["survey"]["current"], result["survey"]["after"]
+            settings = [name for name in differences(before, after) if name != "runtime.release"]
+            self._moves[name] = Move(before=release_of(before), after=release_of(after), settings=settings)
+        elif action == "rollout_plan" and "plan" in result:
+            self._plan = result["plan"]
+            batches = enumerate(self._plan["batches"], 1)
+            self._batch_of = {host: number for number, batch in batches for host in batch}
+        elif action == "rollout_switch" and "result" in result:
+            self._moves[name].result, self._moves[name].changes = result["result"], result.get("changes", [])
+
+    def _announce(self, number: int) -> list[Step]:
+        if self.check or number <= self._batches_begun:
+            return []
+        self._batches_begun = number
+        batches = self._plan["batches"]
+        return [
+            Step(
+                "batch",
+                f"{number} of {len(batches)}: {textwrap.shorten(', '.join(batches[number - 1]), 200)}",
+            )
+        ]
+
+
+class Removal(Outcome):
+    def __init__(self, check: bool) -> None:
+        super().__init__(check)
+        self.changes: dict[str, list[str]] = {}
+
+    def add(self, event: Mapping[str, Any]) -> list[Step]:
+        data = event.get("event_data", {})
+        if changes := (data.get("res") or {}).get("changes"):
+            self.changes[data["host"]] = changes
+        return [step for step in super().add(event) if step.kind != "ok"]
+
+    def as_json(self) -> dict[str, Any]:
+        document = super().as_json()
+        for name, host in document["hosts"].items():
+            host["changes"] = self.changes.get(name, [])
+        return document
+
+    def summary(self) -> str:
+        lines = []
+        for name, host in sorted(self.hosts.items()):
+            changes = self.changes.get(name, [])
+            if host.status != "ok":
+                lines += [f"{name}: {host.status}", textwrap.indent(host.error or "", "    ")]
+            elif not changes:
+                lines.append(f"{name}: wt is not there")
+            else:
+                lines.append(
+                    f"{name}: {'would be removed' if self.check else 'removed'}, in {len(changes)} steps"
+                )
+                # What cannot be had again is always shown.
+                lines += [f"    {change}" for change in changes if change.startswith("~")]
+        return "\n".join(lines)
+
+
+def _verdict(move: Move) -> str:
+    if move.result == "unchanged":
+        return f"unchanged: {move.reason}"
+    if move.result not in ("switched", "planned"):
+        return {"unreached": "not reached", "refused": "refused, and unchanged"}.get(move.result, move.result)
+    what = [f"release {move.before or 'none'} -> {move.after}"] * (move.before != move.after) + move.settings
+    return f"{'would switch' if move.result == 'planned' else 'switched'}: {', '.join(what) or 'drift'}"
+
+
+def _listed(changes: list[str]) -> list[str]:
+    more = [f"and {len(changes) - _SHOWN_CHANGES} more"] * (len(changes) > _SHOWN_CHANGES)
+    return [f"    {change}" for change in [*changes[:_SHOWN_CHANGES], *more]]

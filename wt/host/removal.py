@@ -1,0 +1,81 @@
+"""Takes wt off a host: every control's first states go back, and then the journal goes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Mapping
+from typing import Any
+
+from . import guard_service, journal, release, retention, switch
+from .converge import Change, Outcome, withdraw
+from .journal import Journal
+from .registry import CONTROLS
+from .system import Host, Refusal
+
+_STATE = ".wingthing"
+_JOURNAL_ASIDE = f"{journal.DIRECTORY}.removed"
+
+
+def remove(host: Host, outcome: Outcome, *, purge: bool, check: bool) -> None:
+    """The journal goes last, so a removal that was cut short can be run again."""
+    if not check:
+        shutil.rmtree(host.path(_JOURNAL_ASIDE), ignore_errors=True)
+    if not os.path.lexists(host.path(journal.DIRECTORY)):
+        return
+    switch.require_settled(host)
+    with contextlib.nullcontext() if check else switch.idle(host):
+        generation = Journal(host).settings()
+        provisioned = {*generation, *Journal(host).changed_by()}
+        if unknown := sorted(provisioned - {control.name for control in CONTROLS}):
+            raise Refusal(f"a newer wt provisioned {', '.join(unknown)} here", "remove it with that release")
+        _require_no_eggs(host)
+        for control in reversed(CONTROLS):
+            if control.name in provisioned:
+                withdraw(host, control, outcome, check=check)
+        for user in _accounts(host, generation) if purge else ():
+            _purge(host, user, outcome, check)
+        outcome.changes.append(Change(journal.DIRECTORY, f"{journal.DIRECTORY} is deleted", "journal\n", ""))
+        if not check:
+            guard_service.uninstall(host)
+            host.run(["systemctl", "daemon-reload"])
+            host.path(journal.DIRECTORY).rename(host.path(_JOURNAL_ASIDE))
+            shutil.rmtree(host.path(_JOURNAL_ASIDE))
+
+
+def _require_no_eggs(host: Host) -> None:
+    """They would lose their AppArmor profile, and the code that they have yet to import."""
+    pids = [str(pid) for pid, words, _ in retention.processes(host) if _is_egg(words)]
+    if pids:
+        raise Refusal(
+            f"eggs are running here, as process {', '.join(pids[:10])}",
+            "let them finish, or end them with `wt session kill`",
+        )
+
+
+def _is_egg(words: list[str]) -> bool:
+    # An egg's own command line does not count: only an interpreter's first few arguments.
+    if not os.path.basename(words[0]).startswith("python"):
+        return False
+    if any(word.startswith(f"{release.RELEASES}/") and "/lib" in word for word in words[:5]):
+        return not any("wt.wing.daemon" in word for word in words[:5])
+    return release.COMMAND in words[:3] and not {"egg", "sandbox"}.isdisjoint(words[2:4])
+
+
+def _accounts(host: Host, generation: Mapping[str, Any]) -> list[str]:
+    named = {
+        user for name in ("runtime", "local_ca", "wing") for user in generation.get(name, {}).get("users", ())
+    }
+    return sorted(user for user in named if host.uid(user) is not None)
+
+
+def _purge(host: Host, user: str, outcome: Outcome, check: bool) -> None:
+    """As the account, because root must not follow a link that it could have planted."""
+    state = f'"$HOME/{_STATE}"'
+    if host.run_as(user, ["sh", "-c", f"test -e {state}"]).returncode:
+        return
+    if not check and (result := host.run_as(user, ["sh", "-c", f"rm -rf -- {state}/ {state}"])).returncode:
+        raise Refusal(f"~{user}/{_STATE} cannot be deleted: {result.stderr.strip()[-500:]}")
+    subject = f"~{user}/{_STATE}"
+    outcome.changes.append(Change(subject, f"{subject} is deleted, with its keys", "state and keys\n", ""))
