@@ -51,7 +51,7 @@ class Exchange:
 
 
 def address(state_dir: str) -> str:
-    """Where this state directory's portal last listened. If it has had none, where an SSH tunnel would arrive."""
+    """Where this state directory's portal last listened, or else where an SSH tunnel would arrive."""
     try:
         with open(os.path.join(state_dir, RECORD), "rb") as record:
             return str(json.load(record)["url"])
@@ -76,6 +76,7 @@ async def connect(
     """A WebSocket whose other end has proved itself. `options` are those of `ws_connect`."""
     async with asyncio.timeout(_SECONDS):
         exchange, headers = await _introduce(session, url, "GET", target, key)
+        socket: aiohttp.ClientWebSocketResponse
         try:
             socket = await session.ws_connect(url + target, headers=headers, **options)
         except aiohttp.WSServerHandshakeError as error:

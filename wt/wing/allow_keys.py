@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import yaml
 
@@ -40,7 +41,7 @@ def _edit(
 ) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     text += newline * (text[-1:] not in ("", "\n"))
-    document = yaml.compose(text, yaml.SafeLoader)
+    document: Any = yaml.compose(text, yaml.SafeLoader)
     pairs = document.value if isinstance(document, yaml.MappingNode) else []
     key, value = next(((key, value) for key, value in pairs if key.value == _NAME), (None, None))
     lines = text.splitlines(keepends=True)
