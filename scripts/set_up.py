@@ -42,11 +42,14 @@ TEST_PEERS = {
     "chromium-sandbox": "/usr/lib/chromium/chrome-sandbox",
     "curl": "curl",
     "gcc": "gcc",
+    "less": "less",
     "libc6-dev": "/usr/include/stdio.h",
     "libnss3-tools": "certutil",
     "make": "make",
     "npm": "npm",
     "openssl": "openssl",
+    "tmux": "tmux",
+    "vim": "vim",
 }
 # Installing it starts a service, which a person's own machine should not get unasked.
 SSH_SERVER = {"openssh-server": "sshd"}

@@ -7,7 +7,8 @@ from wt.terminal.escapes import Filter
 
 HARMLESS = [
     "£é漢✳\r\n\t\x07\x08",
-    "\x1b[1;38:2::1:2:3m\x1b[?1049h\x1b[>1u\x1b[2 q\x1b[?2026$p\x1b[6n\x1b[c\x1b[18t\x1b[22;0;0t",
+    "\x1b[1;38:2::1:2:3m\x1b[?1049h\x1b[>1u\x1b[2 q\x1b[?2026$p\x1b[6n\x1b[c",
+    "\x1b[79b\x1b[?1003;1004h\x1b[18t\x1b[22;0;0t",
     "\x1b7\x1b8\x1bM\x1b=\x1b(0\x1b(B",
     "\x1b]0;✳ a title £\x07",
     "\x1b]8;id=1;https://example.com/\x1b\\link\x1b]8;;\x1b\\",
@@ -28,6 +29,8 @@ HOSTILE = {
     "change the palette": "\x1b]4;1;#000\x07",
     "type the title": "\x1b[21t",
     "move the window": "\x1b[3;0;0t",
+    "resize the window": "\x1b[?1;040h\x1b[?3h\x1b[132$|",
+    "a huge repeat": "\x1b[65535b",
     "print": "\x1b[5i",
     "read the screen": "\x1b[1;1;1;1;1;1*y",
     "answer back": "\x05",

@@ -9,6 +9,7 @@ import shutil
 import signal
 import socket
 import stat
+import time
 from asyncio import run
 
 import pytest
@@ -92,6 +93,18 @@ def test_idle_timeout_stops_it_and_says_so():
     terminal = ended(start("sleep 60", idle_timeout=0.3))
     assert terminal.status == 129
     assert "idle_timeout" in terminal.saved_screen()["text"]
+
+
+def test_idle_timeout_counts_from_when_the_last_viewer_left():
+    terminal = start("sleep 60", idle_timeout=1)
+    connection, token = terminal.connect()
+    with connection:
+        connection.send(protocol.message(version=1, token=token, mode="watch"))
+        time.sleep(0.5)  # half of the timeout, with nothing to wake the holder
+        left = time.monotonic()
+        connection.send(b"not a frame")
+        assert ended(terminal).status == 129
+    assert time.monotonic() - left >= 1
 
 
 def test_a_killed_holder_is_lost_and_not_running():

@@ -158,7 +158,10 @@ def _show_ended(terminal: store.Terminal, ending: dict[str, Any]) -> int:
     """A holder that is still there tells us itself, for the disk may be full."""
     if text := ending.get("text") or terminal.saved_screen()["text"]:
         _show(text.encode() + b"\n")
-    status: int | None = ending.get("status", (store.load(terminal.directory) or terminal).status)
+    terminal = store.load(terminal.directory) or terminal
+    status: int | None = ending.get("status", terminal.status)
+    if status is None and terminal.state == "running":
+        raise WtError(f"the connection to session {terminal.id} closed", "attach again")
     if status is None:
         raise WtError(f"session {terminal.id} lost its holder, as in a reboot; this is its last saved screen")
     return status

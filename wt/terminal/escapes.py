@@ -27,8 +27,12 @@ _COMMANDS = (
     rb"9;4;[\d;]{0,8}",  # progress
     rb"133;[A-D](?:;\d{1,3})?",  # where prompts are
 )
+# Switching to 132 columns, and a huge repeat: with a few bytes of either, an egg keeps its holder busy.
+_COSTLY = rb"\?(?:[\d;:]*[;:])?0*(?:3|40)\D|[\d;:]{5,}b"
 _HARMLESS = (
-    rb"\[[0-?]{0,250}[ -)+-/]?[@-hj-su-~]",  # not i, the printer; t, the window; or *, reading the screen
+    rb"\[[0-9;:]{0,250}m",  # the commonest, so it is tried first
+    # Not i, the printer; t or |, the window; or *, reading the screen.
+    rb"\[(?!" + _COSTLY + rb")[0-?]{0,250}[ -)+-/]?[@-hj-su-{}~]",
     rb"\[(?:1[468]|2[23](?:;\d){0,2})t",  # the window's size, and its stack of titles
     rb"[78=>DEHMNOc\\]|[()*+][0-9A-Z]|#[3-8]",
     rb"\](?:" + b"|".join(_COMMANDS) + rb")(?:\x07|\x1b\\)",

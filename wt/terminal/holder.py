@@ -54,7 +54,7 @@ class Holder:
         self._status: int | None = None
         self._saved = False
         self._output_bytes = 0
-        self._last_output = self._last_viewed = time.monotonic()
+        self._last_output = time.monotonic()
         self._save_at = self._kill_at = _NEVER
         self._poller = select.poll()
         self._listener: int = instructions["listener"]
@@ -88,10 +88,7 @@ class Holder:
     def _keep_time(self) -> float | None:
         """Does what is due, and says what to poll for. Returns the milliseconds until more is due."""
         now, program = time.monotonic(), self._program
-        if self._peers.viewers:
-            self._last_viewed = now
-        idle_at = max(self._last_viewed, self._last_output) + self._idle_timeout
-        if now >= idle_at:
+        if now >= self._idle_at():
             self._relay(b"\x18\r\nwt: stopped after idle_timeout\r\n")
             self._stop()
         if now >= self._kill_at:
@@ -101,8 +98,13 @@ class Holder:
             self._save()
         if self._status is None:
             self._poller.register(program.fd, select.POLLIN | select.POLLOUT * bool(program.untyped))
-        due = min(self._peers.tend(now, len(program.untyped)), idle_at, self._kill_at, self._save_at)
+        due = min(self._peers.tend(now, len(program.untyped)), self._idle_at(), self._kill_at, self._save_at)
         return None if due == _NEVER else min(max(0, due - now), 3600) * 1000
+
+    def _idle_at(self) -> float:
+        if self._peers.viewers:
+            return _NEVER
+        return max(self._peers.last_viewed, self._last_output) + self._idle_timeout
 
     def _relay_output(self) -> bool:
         if self._program.untyped:

@@ -6,6 +6,7 @@ import _socket
 import os
 import select
 import struct
+import time
 
 from wt.terminal.peer import Peer
 
@@ -22,6 +23,7 @@ class Peers:
         self.by_descriptor: dict[int, Peer] = {}
         self.viewers: list[Peer] = []
         self.controller: Peer | None = None
+        self.last_viewed = 0.0
 
     def accept(self) -> None:
         try:
@@ -94,5 +96,6 @@ class Peers:
     def _unseat(self, peer: Peer) -> None:
         if peer in self.viewers:
             self.viewers.remove(peer)
+            self.last_viewed = time.monotonic()
         if peer is self.controller:
             self.controller = None

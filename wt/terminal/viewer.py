@@ -34,7 +34,7 @@ class Viewer:
         self._unread = bytearray()
         self._sending = asyncio.Lock()
         self._waiting = 0
-        self._closed = False
+        self._admitted = self._closed = False
         self.cols, self.rows = 80, 24
         # How often output was missed, and made up for with a fresh painting.
         self.skips = 0
@@ -124,6 +124,7 @@ class Viewer:
             refusal = OccupiedError if message["error"] == protocol.OCCUPIED else WtError
             raise refusal(f"session {self._terminal.id}: {message['error']}", message.get("fix", ""))
         self.cols, self.rows = message.get("cols", self.cols), message.get("rows", self.rows)
+        self._admitted = True
         self.skips += message.get("skipped", 0)
         if "end" in message:
             self._finish(message["end"], message.get("status"), message.get("text", ""))
@@ -131,7 +132,7 @@ class Viewer:
     def _holder_has_gone(self) -> None:
         status = (store.load(self._terminal.directory) or self._terminal).status
         text = self._terminal.saved_screen()["text"]
-        self.skips += self._connection is not None
+        self.skips += self._admitted
         self._finish("lost" if status is None else "exited", status, text)
 
     def _finish(self, end: str, status: int | None, text: str) -> None:
