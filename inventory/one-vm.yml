@@ -26,7 +26,7 @@ all:
     # A wing that starts at boot: durable terminals, and tools for MCP clients.
     wt_wing: true
     # Agents from npm, each at an exact version, and their keys. Make a value with `ansible-vault encrypt_string`.
-    # wt_wing_agents: ["@openai/codex@0.46.0"]
+    # wt_wing_agents: ["@openai/codex@0.177.3"]
     # wt_wing_credentials:
     #   agent:
     #     OPENAI_API_KEY: "{{ vault_openai_key }}"

@@ -31,7 +31,7 @@ _NPM = [
     *("--property=DynamicUser=yes", "--property=ProtectHome=yes", "--property=RuntimeMaxSec=1800"),
     *(f"--property=BindPaths={_STAGING}/work:/mnt", "--working-directory=/mnt", "--setenv=HOME=/mnt"),
     *("/usr/bin/env", "npm", "install", "--global", "--prefix=/mnt/prefix"),
-    *("--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"),
+    *("--globalconfig=/etc/npmrc", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"),
 ]
 
 
@@ -113,7 +113,7 @@ def _split(agent: str) -> tuple[str, str]:
     if not (parts := _PINNED.fullmatch(agent)):
         raise Refusal(
             f"{agent!r} is not an npm package with an exact version",
-            "write one to a list item, such as '@openai/codex@0.46.0'",
+            "write one to a list item, such as '@openai/codex@0.177.3'",
         )
     return parts[1], parts[2]
 
