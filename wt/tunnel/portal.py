@@ -17,7 +17,7 @@ import os
 import re
 import secrets
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 
@@ -76,7 +76,6 @@ async def connect(
     """A WebSocket whose other end has proved itself. `options` are those of `ws_connect`."""
     async with asyncio.timeout(_SECONDS):
         exchange, headers = await _introduce(session, url, "GET", target, key)
-        socket: aiohttp.ClientWebSocketResponse
         try:
             socket = await session.ws_connect(url + target, headers=headers, **options)
         except aiohttp.WSServerHandshakeError as error:
@@ -86,7 +85,7 @@ async def connect(
         except BaseException:
             await socket.close()
             raise
-        return socket
+        return cast(aiohttp.ClientWebSocketResponse, socket)
 
 
 def ask(url: str, method: str, target: str, key: bytes) -> dict[str, Any]:
