@@ -1,6 +1,6 @@
 """Keystroke echo through the relay, beside SSH on loopback, and 50 busy terminals on one relay.
 
-Exits 1 if a target is missed. The portal and the wing are processes of their own, and each terminal is an egg.
+Exits 1 if a target is missed. The portal and the wing are processes, and each terminal is an egg.
 """
 
 import asyncio
@@ -145,9 +145,8 @@ async def crowd(wing: client.Client) -> bool:
     began = time.perf_counter()
     whole, sizes = zip(*await asyncio.gather(*map(is_whole, range(TERMINALS), attachments)), strict=True)
     print(f"{TERMINALS} terminals: {sum(sizes) / (1 << 20):.0f} MiB in {time.perf_counter() - began:.1f} s")
-    print(
-        f"terminals with no byte lost: {sum(whole)}   target: {TERMINALS}   {'met' if all(whole) else 'MISSED'}"
-    )
+    verdict = "met" if all(whole) else "MISSED"
+    print(f"terminals with no byte lost: {sum(whole)}   target: {TERMINALS}   {verdict}")
     return all(whole)
 
 

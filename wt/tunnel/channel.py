@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import base64
+import binascii
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,8 +19,7 @@ WINDOW = 128 << 10
 _ACKNOWLEDGE_AT = 32 << 10
 # What an envelope costs the relay besides its payload, so that small ones cannot pile up there.
 _OVERHEAD = 256
-_BOUND = ("type", "session_id", "request_id", "purpose")
-_FIELD = re.compile(r"[A-Za-z0-9._-]{0,128}")
+_BOUND = re.compile(r"\n".join([r"[A-Za-z0-9._-]{0,128}"] * 4))
 
 
 class ClosedError(WtError):
@@ -45,12 +44,12 @@ def prologue(domain: str) -> bytes:
 
 
 def pack(raw: bytes) -> str:
-    return base64.b64encode(raw).decode()
+    return binascii.b2a_base64(raw, newline=False).decode()
 
 
 def payload(envelope: Envelope) -> bytes:
     try:
-        return base64.b64decode(envelope["payload"], validate=True)
+        return binascii.a2b_base64(envelope["payload"], strict_mode=True)
     except (KeyError, TypeError, ValueError):
         raise RejectedError("an envelope has no payload in base64") from None
 
@@ -122,23 +121,30 @@ class Channel:
     def _seal(self, message: Message) -> None:
         if self._session_id is None:
             self._session_id = message.session_id
-        bound = {name: getattr(message, name) for name in _BOUND}
-        sealed = self._session.sending.encrypt(self._associated(bound), message.body)
-        self._transmit({**{name: value for name, value in bound.items() if value}, "payload": pack(sealed)})
+        kind, body, session_id, request_id, purpose = message
+        associated = f"{self._wing_id}\n{kind}\n{session_id}\n{request_id}\n{purpose}".encode()
+        envelope = {"type": kind, "payload": pack(self._session.sending.encrypt(associated, body))}
+        if session_id:
+            envelope["session_id"] = session_id
+        if request_id or purpose:
+            envelope |= {"request_id": request_id, "purpose": purpose}
+        self._transmit(envelope)
 
     def _unseal(self, envelope: Envelope) -> Message:
-        bound = {name: envelope.get(name, "") for name in _BOUND}
-        if not all(isinstance(value, str) and _FIELD.fullmatch(value) for value in bound.values()):
+        kind, session_id = envelope["type"], envelope.get("session_id", "")
+        request_id, purpose = envelope.get("request_id", ""), envelope.get("purpose", "")
+        try:
+            bound = "\n".join((kind, session_id, request_id, purpose))
+        except TypeError:
+            bound = ""
+        if not _BOUND.fullmatch(bound):
             raise RejectedError("an envelope's field is malformed")
-        body = self._session.receiving.decrypt(self._associated(bound), payload(envelope))
+        body = self._session.receiving.decrypt(f"{self._wing_id}\n{bound}".encode(), payload(envelope))
         if self._session_id is None:
-            self._session_id = bound["session_id"]
-        if len(body) > LARGEST_PLAINTEXT or bound["session_id"] != self._session_id:
+            self._session_id = session_id
+        if len(body) > LARGEST_PLAINTEXT or session_id != self._session_id:
             raise RejectedError("a message is too large, or names another terminal")
-        return Message(body=body, **bound)
-
-    def _associated(self, bound: dict[str, str]) -> bytes:
-        return "\n".join((self._wing_id, *bound.values())).encode()
+        return Message(kind, body, session_id, request_id, purpose)
 
 
 def _cost(message: Message) -> int:

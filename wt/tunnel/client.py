@@ -52,7 +52,7 @@ class Client:
         # From passkey.auth.finish. It is sent with every request and attachment.
         self.auth_token = ""
         self._numbers = itertools.count(1)
-        self._opening: dict[int, asyncio.Future[Envelope]] = {}
+        self._opening: dict[int, asyncio.Queue[Envelope | ClosedError]] = {}
         self._channels: dict[int, Channel] = {}
         self._tunnel: _Tunnel | None = None
         self._one_tunnel = asyncio.Lock()
@@ -88,17 +88,19 @@ class Client:
             self._transmit({**envelope, "channel": number})
 
         handshake = noise.Initiator(self._key, channel.prologue(domain))
-        accepted = self._opening[number] = asyncio.get_running_loop().create_future()
+        replies = self._opening[number] = asyncio.Queue(2)
         hello = {"version": envelopes.VERSION, "domain": domain, "payload": channel.pack(handshake.first)}
         transmit({"type": "channel.open", **hello})
         try:
-            third, session = handshake.finish(channel.payload(await _accepted(accepted)))
+            third, session = handshake.finish(channel.payload(await _accepted(replies)))
             await asyncio.to_thread(keys.check_pin, self._state_dir, self._wing_id, session.remote_key)
+            if not replies.empty():
+                await _accepted(replies)
+                raise RejectedError("a handshake was accepted twice")
         except BaseException:
             self._hang_up(number)
             raise
-        if self._opening.pop(number, None) is None:
-            raise ClosedError(self._closed or "")
+        del self._opening[number]
         transmit({"type": "channel.confirm", "payload": channel.pack(third)})
         opened = self._channels[number] = Channel(self._wing_id, session, transmit)
         return opened, lambda: self._hang_up(number)
@@ -114,9 +116,9 @@ class Client:
             elif number in self._channels:
                 self._channels[number].deliver(envelope)
             elif number in self._opening:
-                if envelope["type"] != "channel.accept" or self._opening[number].done():
+                if envelope["type"] != "channel.accept" or not self._opening[number].empty():
                     raise RejectedError("a handshake is out of order")
-                self._opening[number].set_result(envelope)
+                self._opening[number].put_nowait(envelope)
         except RejectedError:
             self._hang_up(number, "rejected")
 
@@ -131,8 +133,8 @@ class Client:
             self._forget(number, code)
 
     def _forget(self, number: int, code: str) -> None:
-        if (opening := self._opening.pop(number, None)) and not opening.done():
-            opening.set_exception(ClosedError(code))
+        if replies := self._opening.pop(number, None):
+            replies.put_nowait(ClosedError(code))
         if opened := self._channels.pop(number, None):
             opened.close(code)
 
@@ -212,11 +214,14 @@ class _Tunnel:
             answer.set_result(envelopes.parse_object(bytes(text)))
 
 
-async def _accepted(answer: asyncio.Future[Envelope]) -> Envelope:
+async def _accepted(replies: asyncio.Queue[Envelope | ClosedError]) -> Envelope:
     try:
-        return await asyncio.wait_for(answer, _SECONDS_TO_OPEN)
+        reply = await asyncio.wait_for(replies.get(), _SECONDS_TO_OPEN)
     except TimeoutError:
         raise WtError(f"the wing did not answer within {_SECONDS_TO_OPEN} seconds") from None
+    if isinstance(reply, ClosedError):
+        raise reply
+    return reply
 
 
 def _unless_failure(answer: dict[str, Any]) -> dict[str, Any]:

@@ -40,6 +40,8 @@ _PURPOSES = {
     "passkey.auth.begin": "passkey-auth",
     "passkey.auth.finish": "passkey-auth",
 }
+# Made once: json.dumps would make one for each keystroke.
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class RejectedError(WtError):
@@ -51,7 +53,7 @@ def purpose(inner_type: str) -> str:
 
 
 def encode(fields: Envelope) -> str:
-    return json.dumps(fields, separators=(",", ":"))
+    return _ENCODER.encode(fields)
 
 
 def parse_object(text: str | bytes) -> dict[str, Any]:

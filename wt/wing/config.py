@@ -56,6 +56,7 @@ class Config:
     allow_keys: tuple[passkeys_pinned.AllowedKey, ...] = ()
     passkey_origins: tuple[str, ...] = ()
     auth_ttl: int = 0
+    hosted_relay: str = "allow"
     allow_unsandboxed: bool = False
     warnings: tuple[str, ...] = ()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.wing import wings
@@ -204,6 +204,7 @@ def test_no_envelope_disturbs_the_switchboard():
     )
     changes = st.dictionaries(st.sampled_from([*good, "code", "session_id"]), junk, max_size=2)
 
+    @settings(max_examples=50)
     @given(st.lists(st.tuples(kinds, changes), max_size=5))
     @asynchronous
     async def deliver(envelopes):

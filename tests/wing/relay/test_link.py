@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import json
+import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -94,7 +96,7 @@ async def test_the_relay_never_sees_what_is_typed_or_printed(workspace, heard):
 
 @asynchronous
 async def test_a_wing_outlasts_its_portal_and_returns_to_it(home, heard):
-    """The portal is another machine's, as it would be behind `ssh -R`."""
+    """The portal has a state directory of its own, as if it were on another machine."""
     laptop, session = str(home / ".laptop"), terminal()
     Path(laptop).mkdir(0o700)
     async with local.serving(laptop, ANY_PORT) as running:
@@ -150,9 +152,42 @@ async def test_whoever_took_the_portals_port_learns_no_secret_and_is_not_obeyed(
     assert received and secret not in str(received) and "wing.register" not in str(received)
 
 
-def test_a_bad_address_stops_the_start():
-    with pytest.raises(WtError, match="not a portal's address"):
-        link.Link(Wing(read_settings(state_dir(), {}), {}), "no address")
+@asynchronous
+async def test_a_wing_arrives_through_a_reverse_tunnel(home):
+    sshd = shutil.which("sshd", path="/usr/sbin:/usr/bin")
+    if not sshd or (os.geteuid() == 0 and not os.path.isdir("/run/sshd")):
+        pytest.skip("needs sshd and, for root, /run/sshd")
+    (laptop := home / ".laptop").mkdir(0o700)
+    key = laptop / "key"
+    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
+    (laptop / "known").write_text(f"vm {key.with_suffix('.pub').read_text()}")
+    server = f"{sshd} -i -f {os.devnull} -h {key} -oStrictModes=no -oAuthorizedKeysFile={key}.pub"
+    ssh = ["ssh", "-N", "-F", os.devnull, "-i", key, "-oBatchMode=yes", f"-oProxyCommand={server}"]
+    ssh += [f"-oUserKnownHostsFile={laptop}/known", "-R"]
+
+    async with local.serving(str(laptop), ANY_PORT) as running, contextlib.AsyncExitStack() as started:
+        forward = f"127.0.0.1:0:{running.wing_url.removeprefix('http://')}"
+        tunnel = await asyncio.create_subprocess_exec(*ssh, forward, "vm", stderr=subprocess.PIPE)
+        started.push_async_callback(tunnel.wait)
+        started.callback(tunnel.terminate)
+        await tunnel.stderr.readuntil(b"Allocated port ")
+        port = int(await tunnel.stderr.readuntil(b" "))
+        wings.write(portal.WING_SECRET, (laptop / portal.WING_SECRET).read_text())
+        wing = Wing(read_settings(state_dir(), {}), {})
+        started.callback(asyncio.create_task(link.Link(wing, f"http://127.0.0.1:{port}").keep()).cancel)
+        await until(lambda: wing.status()["portal_connected"])
+        async with connect(running, wing.settings.wing_id, str(laptop)) as remote:
+            assert (await remote.request("wing.info"))["home"] == str(home)
+
+
+@pytest.mark.parametrize(
+    ("wing_yaml", "url", "message"),
+    [("", "no address", "not a portal's address"), ("hosted_relay: deny", "", "--local-only")],
+)
+def test_what_stops_the_start(wing_yaml, url, message):
+    wings.write("wing.yaml", wing_yaml)
+    with pytest.raises(WtError, match=message):
+        link.Link(Wing(read_settings(state_dir(), {}), {}), url)
 
 
 def test_a_wing_without_a_portal_imports_none_of_this():

@@ -57,7 +57,7 @@ class _Attachment:
         self._channel, self._session_id = channel, session_id
         self._terminal, self._given = terminal, given
         self._watching: bool = given["spectate"]
-        self._judged: tuple[Settings, decision.Caller] | None = None
+        self._judged: tuple[Settings, bool] | None = None
 
     async def run(self) -> Result:
         """The body of pty.ended."""
@@ -120,10 +120,11 @@ class _Attachment:
 
     def _check(self) -> None:
         """Before every frame in either direction. The decision is made anew only when its inputs change."""
-        now = self._gate.wing.settings, self._gate.caller(self._sender, self._token)
-        if self._judged != now:
-            tools.judge_attachment(*now, self._terminal, watching=self._watching)
-            self._judged = now
+        settings, verified = self._gate.wing.settings, self._gate.verifies(self._sender, self._token)
+        if self._judged != (settings, verified):
+            caller = self._gate.caller(self._sender, self._token)
+            tools.judge_attachment(settings, caller, self._terminal, watching=self._watching)
+        self._judged = settings, verified
 
     async def _send(self, kind: str, body: bytes) -> None:
         await self._channel.send(Message(kind, body, self._session_id))

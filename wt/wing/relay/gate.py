@@ -57,10 +57,14 @@ class Gate:
 
     def caller(self, sender: Remote, token: object) -> Caller:
         """Only for now: a token expires, and a reload can revoke it."""
+        return Caller(remote=replace(sender, verified=self.verifies(sender, token)))
+
+    def verifies(self, sender: Remote, token: object) -> bool:
         config = self.wing.settings.config
+        if not config.locked:
+            return False
         with self._passkeys_lock:
-            verified = config.locked and self._passkeys.admits(config.lock, _client(sender), token)
-        return Caller(remote=replace(sender, verified=True) if verified else sender)
+            return self._passkeys.admits(config.lock, _client(sender), token)
 
     async def call(self, sender: Remote, token: object, tool: str, arguments: Result) -> Result:
         await self._keep_to_the_rate()

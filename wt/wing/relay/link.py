@@ -30,6 +30,9 @@ def pause(failures: int) -> float:
 class Link:
     def __init__(self, wing: Wing, url: str) -> None:
         """With no `url`, it is the portal of the wing's own state directory."""
+        if wing.settings.config.hosted_relay == "deny":
+            cause = "wing.yaml has `hosted_relay: deny`, and a portal reaches a wing only through its relay"
+            raise WtError(cause, "start it with --local-only, or set hosted_relay=allow")
         self._wing, self._url = wing, url and wire.checked_url(url)
         self._state_dir = wing.settings.state_dir
         self._key = keys.identity(self._state_dir)

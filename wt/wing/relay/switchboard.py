@@ -20,7 +20,6 @@ MOST_CHANNELS = 512
 SECONDS_TO_OPEN = 30
 # What a client typed just before it left still reaches the terminal, if the terminal takes it by then.
 _SECONDS_TO_DRAIN = 1
-_STAMPS = ("sender_user_id", "sender_email", "sender_org_role")
 
 
 class Switchboard:
@@ -80,6 +79,10 @@ class _Line:
     def __init__(self, board: Switchboard, opening: Envelope, transmit: Callable[[Envelope], None]) -> None:
         self._board, self._transmit = board, transmit
         self._domain, self._stamps = opening.get("domain"), _stamps(opening)
+        if not all(
+            isinstance(each, str) and len(each) <= 320 and each.isprintable() for each in self._stamps
+        ):
+            raise RejectedError("an envelope's sender is malformed")
         if self._domain not in (envelopes.TUNNEL, envelopes.PTY):
             raise RejectedError("a channel's domain is unknown")
         # Dropped when the handshake ends, and the ephemeral key with it.
@@ -149,8 +152,6 @@ class _Line:
         self.end("rejected")
 
 
-def _stamps(envelope: Envelope) -> list[str]:
-    stamps = [envelope.get(name, "") for name in _STAMPS]
-    if not all(isinstance(each, str) and len(each) <= 320 and each.isprintable() for each in stamps):
-        raise RejectedError("an envelope's sender is malformed")
-    return stamps
+def _stamps(envelope: Envelope) -> tuple[str, str, str]:
+    field = envelope.get
+    return field("sender_user_id", ""), field("sender_email", ""), field("sender_org_role", "")
