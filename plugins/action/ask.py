@@ -13,8 +13,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-# Ansible holds a few copies of the output, and loads its connection plugin meanwhile.
-_MOST_GROWTH_KIB = 64 << 10
+# Far above an answer, because a connection plugin may load a cloud's libraries meanwhile.
+_MOST_GROWTH_KIB = 128 << 10
 
 
 class _Stop(BaseException):

@@ -1,12 +1,19 @@
-"""What hosts say."""
+"""What hosts say, and what inventories hold."""
 
 import base64
 import json
 from datetime import UTC, datetime
 
+from ansible.parsing.vault import VaultLib, VaultSecret
+
 from wt.fleet.answer import Answer
 from wt.verify.model import HostReport, Report, Result
 from wt.verify.reports import render
+
+
+def vaulted(variables, password="open sesame"):
+    secret = VaultSecret(password.encode())
+    return VaultLib([("default", secret)]).encrypt(json.dumps(variables), secret)
 
 
 def account(**changes):

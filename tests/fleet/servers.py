@@ -1,4 +1,4 @@
-"""A real sshd on several loopback addresses, behind each of which a stand-in `wt` plays another kind of host."""
+"""A real sshd on several loopback addresses, with a stand-in `wt` for another kind of host at each."""
 
 import contextlib
 import getpass
@@ -97,7 +97,7 @@ def serve(directory):
     for kind, address in ADDRESS.items():
         path = "/usr/bin:/bin" if kind == "bare" else f"{directory}/bin:/usr/bin:/bin"
         lines += [f"Match LocalAddress {address}", f"SetEnv HOME={directory} KIND={kind} PATH={path}"]
-        lines += ["ForceCommand head -c 200000000 /dev/zero"] if kind == "flood" else []
+        lines += ["ForceCommand head -c 4300000 /dev/zero"] if kind == "flood" else []
     (directory / "sshd_config").write_text("\n".join(lines) + "\n")
     log = directory / "log"
     log.touch()

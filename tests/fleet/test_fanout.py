@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,9 +11,9 @@ from pathlib import Path
 import pexpect
 import pytest
 import yaml
-from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.fleet import samples
+from tests.fleet.samples import vaulted
 from tests.fleet.servers import ADDRESS
 from wt.verify.reports import json_report
 
@@ -20,12 +21,13 @@ ROOT = Path(__file__).parents[2]
 GOOD = ADDRESS["good"]
 # Fabric does not honour this, so a host that has it is reached through Ansible.
 DETOUR = "-o AddressFamily=inet"
+BY_ANSIBLE = ("jumped-by-ansible", "certified", "password")
 
 
 def command(directory, *arguments):
     environment = {
         "HOME": str(directory),
-        "PATH": os.environ["PATH"],
+        "PATH": "/usr/bin:/bin",
         "PYTHONPATH": str(ROOT),
         "LANG": "C.UTF-8",
     }
@@ -35,11 +37,6 @@ def command(directory, *arguments):
 def fleet(directory, *arguments):
     argv, options = command(directory, *arguments)
     return subprocess.run(argv, input="", capture_output=True, text=True, start_new_session=True, **options)
-
-
-def vaulted(variables):
-    secret = VaultSecret(b"open sesame")
-    return VaultLib([("default", secret)]).encrypt(yaml.safe_dump(variables), secret)
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +67,13 @@ def surveyed(answering, tmp_path_factory):
     stanzas = "".join(
         f"Host {name}\nHostName {GOOD}\nHostKeyAlias {alias}\n" for name, alias in aliases.items()
     )
-    stanzas += f"Host bastion\nHostName {ADDRESS['jump']}\nHost odd-bastion\nHostName {ADDRESS['jump']}\nHostKeyAlias odd"
+    stanzas += f"Host bastion\nHostName {ADDRESS['jump']}\n"
+    stanzas += f"Host odd-bastion\nHostName {ADDRESS['jump']}\nHostKeyAlias odd"
     config = servers.config(directory, known, f"StrictHostKeyChecking no\n{stanzas}")
+    (directory / "locked").mkdir()
+    key = shutil.copy(servers.directory / "user", directory / "locked")
+    subprocess.run(["ssh-keygen", "-qp", "-a1", "-P", "", "-N", "open sesame", "-f", key], check=True)
+    locked = servers.config(directory / "locked", more=f"IdentityFile {key}")
     inventory = directory / "inventory"
     (inventory / "host_vars").mkdir(parents=True)
     kinds = ("good", "drifted", "first-release", "bare", "flood", "garbage")
@@ -84,6 +86,12 @@ def surveyed(answering, tmp_path_factory):
         "jumped-by-ansible": {"ansible_ssh_common_args": f"-J bastion {DETOUR}"},
         "behind-an-unknown-bastion": {"ansible_ssh_common_args": f"-J odd-bastion {DETOUR}"},
         "flood-by-ansible": {"ansible_host": ADDRESS["flood"], "ansible_ssh_common_args": DETOUR},
+        # No account here has a password, so the key's passphrase takes the same way through ssh.
+        "password": {
+            "ansible_password": "open sesame",
+            "ansible_sshpass_prompt": "passphrase",
+            "ansible_ssh_args": f"-F {locked}",
+        },
         "closed": {"ansible_port": 1, "ansible_ssh_common_args": "-o HostKeyAlias=behind"},
         "undefined": {"ansible_host": "{{ nothing }}"},
     }
@@ -107,13 +115,13 @@ def surveyed(answering, tmp_path_factory):
     return run, {host["name"]: host for host in json.loads((directory / "report.json").read_text())["hosts"]}
 
 
-@pytest.mark.parametrize("name", ["good", "vaulted", "dynamic", "jumped", "jumped-by-ansible", "certified"])
+@pytest.mark.parametrize("name", ["good", "vaulted", "dynamic", "jumped", *BY_ANSIBLE])
 def test_a_healthy_host_is_reached_however_the_inventory_describes_it(surveyed, name):
     run, hosts = surveyed
     assert hosts[name]["exit_status"] == 0, hosts[name]
     assert hosts[name]["facts"]["release"] == "0123456789abcdef"
     by_ansible = f"answered   {name}  (through Ansible" in run.stderr
-    assert by_ansible == (name in ("jumped-by-ansible", "certified"))
+    assert by_ansible == (name in BY_ANSIBLE)
 
 
 @pytest.mark.parametrize(

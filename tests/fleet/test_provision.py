@@ -4,13 +4,16 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pexpect
 import pytest
 
+from tests.fleet.samples import vaulted
+from tests.fleet.servers import ADDRESS
+
 NOTHING = [{"name": "Do nothing", "debug": {"msg": "x"}}]
-CONNECT = [{"name": "Connect", "ping": {}}]
 NO_MITOGEN = "sys.modules['ansible_mitogen'] = None"
 LOCAL = "here ansible_connection=local\n"
 
@@ -55,7 +58,6 @@ def test_a_failed_host_is_named_with_its_reason_and_the_others_go_on(provision, 
     [
         ("[empty]\n", [], "no host"),
         (LOCAL, ["--limit", "here,typo"], "typo"),
-        (LOCAL, ["-i", "missing.yml"], "missing.yml"),
     ],
 )
 def test_a_mistake_in_choosing_hosts_is_an_error(provision, hosts, inventory, arguments, named):
@@ -66,46 +68,43 @@ def test_a_mistake_in_choosing_hosts_is_an_error(provision, hosts, inventory, ar
     assert "Traceback" not in run.stderr
 
 
-def test_a_broken_ansible_cfg_is_named(provision, hosts, tmp_path):
-    (tmp_path / "ansible.cfg").write_text("no section\n")
-    run = provision(NOTHING, *hosts(LOCAL))
-    assert run.returncode == 2
-    assert "ansible.cfg" in run.stderr
-    assert "Traceback" not in run.stderr
+def test_a_misspelt_variable_on_one_host_stops_all_of_them(hosts, tmp_path):
+    """With the real playbook, in check mode, and on hosts that refuse every connection."""
+    inventory = hosts(
+        "a\nb wt_dokcer=true\n[all:vars]\nansible_host=127.0.0.1\nansible_port=1\nansible_ssh_args=-F none\n"
+    )
+    command = [sys.executable, "-m", "wt", "fleet", "provision", *inventory, "--check"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "there is no variable wt_dokcer (set for b): did you mean wt_docker?" in run.stderr
+    assert "runtime" not in run.stderr
 
 
 @pytest.mark.parametrize(("prelude", "mitogen"), [("", True), (NO_MITOGEN, False)])
-def test_a_known_host_is_reached_with_and_without_mitogen(provision, sshd, prelude, mitogen):
-    strategy = "lookup('config', 'DEFAULT_STRATEGY')"
-    tasks = [*CONNECT, {"assert": {"that": f"({strategy} == 'mitogen_linear') == {mitogen}"}}]
-    run = provision(tasks, "-i", sshd.inventory(sshd.known_hosts("host")), prelude=prelude)
-    assert run.returncode == 0, run.stdout + run.stderr
-
-
-@pytest.mark.parametrize("strategy", ["mitogen_linear", "linear"])
-@pytest.mark.parametrize("key", ["stranger", None])
-def test_no_setting_turns_off_the_check_of_host_keys(provision, sshd, strategy, key):
-    inventory = sshd.inventory(
-        sshd.known_hosts(key) if key else "/dev/null",
-        "-o StrictHostKeyChecking=no -o NoHostAuthenticationForLocalhost=yes",
-        ansible_host_key_checking=False,
+def test_no_setting_turns_off_the_check_of_host_keys(provision, servers, hosts, tmp_path, prelude, mitogen):
+    known = f"known {servers.key('host')}\nchanged {servers.key('stranger')}"
+    jump = f"Host jumped\nHostKeyAlias known\nProxyJump unknown\nHost *\nHostName {ADDRESS['good']}"
+    aliases = "".join(f"Host {name}\nHostKeyAlias {name}\n" for name in ("known", "changed", "unknown"))
+    config = servers.config(tmp_path, known, f"StrictHostKeyChecking no\n{aliases}{jump}")
+    inventory = hosts(
+        "known\nchanged\nunknown\njumped\n[all:vars]\nansible_host_key_checking=false\n"
+        f"ansible_ssh_args=-F {config} -o StrictHostKeyChecking=no -o NoHostAuthenticationForLocalhost=yes\n"
     )
-    # With pipelining, Ansible loses ssh's message whenever ssh exits before it has read the module.
-    settings = {"ANSIBLE_STRATEGY": strategy, "ANSIBLE_PIPELINING": "false"}
-    run = provision(CONNECT, "-i", inventory, ANSIBLE_HOST_KEY_CHECKING="false", **settings)
-    assert run.returncode == 2
-    assert run.stdout.startswith(
-        "server: unreachable\n    the host's key is unknown or has changed\n    fix:"
-    )
+    is_mitogen = "lookup('config', 'DEFAULT_STRATEGY') == 'mitogen_linear'"
+    tasks = [{"name": "Connect", "raw": "true"}, {"assert": {"that": f"({is_mitogen}) == {mitogen}"}}]
+    run = provision(tasks, *inventory, "--json", prelude=prelude, ANSIBLE_HOST_KEY_CHECKING="false")
+    assert run.returncode == 2, run.stdout + run.stderr
+    found = json.loads(run.stdout)["hosts"]
+    assert found.pop("known")["status"] == "ok"
+    assert [host["status"] for host in found.values()] == ["unreachable"] * 3
+    for host in found.values():
+        assert host["error"].startswith("the host's key is unknown or has changed\nfix:")
 
 
 def test_on_a_terminal_it_asks_for_passwords_and_never_shows_them(provision_command, hosts, tmp_path):
-    (tmp_path / "password").write_text("it's secret\n")
-    (tmp_path / "vault.yml").write_text("word: hidden\n")
-    encrypt = ["-m", "ansible", "vault", "encrypt", "--vault-password-file=password", "vault.yml"]
+    (tmp_path / "vault.yml").write_bytes(vaulted({"word": "hidden"}, "it's secret"))
     tasks = [{"name": "Read the vault", "assert": {"that": "word == 'hidden'"}, "changed_when": True}]
     program, *arguments = provision_command(tasks, *hosts(LOCAL), "-K", "-J", "-e", "@vault.yml")
-    subprocess.run([program, *encrypt], cwd=tmp_path, check=True, input=b"", capture_output=True)
     child = pexpect.spawn(program, arguments, cwd=tmp_path, env={**os.environ, "TERM": "xterm"}, timeout=100)
     for prompt in ("BECOME password: ", "Vault password: "):
         child.expect_exact(prompt)

@@ -1,6 +1,9 @@
 import os
 import subprocess
 
+import pytest
+
+from wt._errors import WtError
 from wt.fleet import collection
 from wt.fleet.settings import Settings
 
@@ -14,6 +17,12 @@ def test_the_operators_own_choices_are_kept(tmp_path, monkeypatch):
     assert "ANSIBLE_FORKS" not in environment
     assert environment["ANSIBLE_STRATEGY"] == "free"
     assert environment["ANSIBLE_COLLECTIONS_PATH"] == f"{collection.search_path()}:{tmp_path}/theirs"
+
+
+def test_a_broken_ansible_cfg_is_named(workspace):
+    (workspace / "ansible.cfg").write_text("no section\n")
+    with pytest.raises(WtError, match=r"ansible\.cfg"):
+        Settings()
 
 
 def test_the_strict_ssh_works_in_a_run_that_another_run_started(monkeypatch):

@@ -42,6 +42,8 @@ class _PassToAnsible(argparse.Action):
         if flag == "--limit" and not str(values).strip(" ,:"):
             # Ansible would take an unset shell variable to mean the whole fleet.
             parser.error("--limit is empty, and so matches no host")
+        if flag == "--forks" and not str(values).strip().lstrip("0").isdecimal():
+            parser.error(f"--forks: {values!r} is not a whole number above 0")
         namespace.ansible = [*namespace.ansible, flag if self.nargs == 0 else f"{flag}={values}"]
 
 

@@ -45,7 +45,7 @@ class Inventory:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         # Before Ansible's constants are imported, which is when it reads its environment.
-        os.environ.update(Settings().environment(), WT_SSH_UNSHARED="1")
+        os.environ.update(Settings().environment())
         warnings.simplefilter("ignore")
         with _as_one_error():
             self._load(arguments)

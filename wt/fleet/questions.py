@@ -1,7 +1,7 @@
 """The shell scripts that status and verify run on a host, and how their output is taken apart.
 
 They need only sh, coreutils and util-linux, so they work whichever release a host has, or none. Each part
-of an answer is one line of base64: a login banner cannot pass for one, nor one account's report for another's.
+of an answer is one line of base64, so no banner can pass for one, and no account can write another's.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Decides whether Fabric can reach a host just as Ansible's ssh would. What is not understood here, it cannot.
+"""Decides whether Fabric can reach a host just as Ansible's ssh would. Anything not understood means no.
 
 OpenSSH itself resolves the configuration (`ssh -G`) and searches known_hosts (`ssh-keygen -F`), so Include,
 Match, hashed names, wildcards and ports all mean what they mean to ssh.
@@ -30,9 +30,9 @@ _UNDERSTOOD_OPTIONS = re.compile(
     r"|host_key_checking|password_mechanism|pipelining|use_tty|verbosity|ssh_transfer_method"
     r"|(scp|sftp|control_path)\w*"
 )
-_FOLLOWED_KEYWORDS = """host hostname port user connecttimeout proxyjump proxycommand identityfile identitiesonly
-    identityagent hostkeyalias userknownhostsfile globalknownhostsfile preferredauthentications ciphers macs
-    kexalgorithms hostkeyalgorithms pubkeyacceptedalgorithms"""
+_FOLLOWED_KEYWORDS = """host hostname port user connecttimeout proxyjump proxycommand identityfile
+    identitiesonly identityagent hostkeyalias userknownhostsfile globalknownhostsfile preferredauthentications
+    ciphers macs kexalgorithms hostkeyalgorithms pubkeyacceptedalgorithms"""
 # These change nothing about who is reached, how either side proves itself, or what one command does.
 _IRRELEVANT_KEYWORDS = """stricthostkeychecking nohostauthenticationforlocalhost hashknownhosts updatehostkeys
     visualhostkey fingerprinthash batchmode compression controlmaster controlpath controlpersist loglevel

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import shutil
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -93,4 +94,6 @@ def _strict_ssh() -> dict[str, str]:
         raise WtError("there is no ssh on PATH", "install the openssh-client package")
     if not os.access(_STRICT_SSH / "ssh", os.X_OK):
         raise WtError(f"{_STRICT_SSH / 'ssh'} is not executable", "install wt again")
+    # ssh gets a password by starting `ansible`, which pipx and an inactive environment leave off PATH.
+    path += {sysconfig.get_path("scripts")} - {*path}
     return {"WT_REAL_SSH": real, "PATH": os.pathsep.join([str(_STRICT_SSH), *path])}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -76,6 +77,7 @@ def _facts(parts: Mapping[str, str]) -> dict[str, Any] | None:
     said = questions.document(parts["status"], "wt status")
     if said["version"] != 1:
         raise ValueError("it has another version")
+    _only(said, {"accounts": (list,), "drift": (list,)})
     return {
         **_only(said, _SHAPE),
         "accounts": [_only(account, _ACCOUNT) for account in said["accounts"]],
@@ -97,7 +99,8 @@ def _facts_of_first_release(parts: Mapping[str, str]) -> dict[str, Any]:
 
 def _only(record: Mapping[str, Any], shape: Mapping[str, tuple[type, ...]]) -> dict[str, Any]:
     for key, kinds in shape.items():
-        if not isinstance(record[key], kinds):
+        value = record[key]
+        if not isinstance(value, kinds) or (isinstance(value, float) and not math.isfinite(value)):
             raise TypeError(key)
     return {key: record[key] for key in shape}
 

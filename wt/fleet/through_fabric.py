@@ -32,8 +32,6 @@ _ALGORITHMS = {
     "keys": ("hostkeyalgorithms", paramiko.Transport._preferred_keys),
     "pubkeys": ("pubkeyacceptedalgorithms", paramiko.Transport._preferred_pubkeys),
 }
-# Lazy and empty: no fabric.yaml, and no second reading of ssh_config.
-_FABRIC = fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig())
 
 # Paramiko logs a traceback for each failure that it also raises.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -44,12 +42,14 @@ def run(route: Route, script: str, seconds: float) -> str:
     """The script's output. Raises WtError, or NeedsAnsible if ssh may succeed where Paramiko has not."""
     disabled = _disabled_algorithms(route)
     with _wire(route, seconds) as wire:
-        waits = dict.fromkeys(("banner_timeout", "auth_timeout"), seconds)
+        # Paramiko's own limits are to come after the wire's.
+        waits = dict.fromkeys(("banner_timeout", "auth_timeout"), seconds + 60)
         connection = fabric.Connection(
             route.hostname,
             route.user,
             route.port,
-            _FABRIC,
+            # Lazy and empty: no fabric.yaml, and no second reading of ssh_config. Threads cannot share one.
+            fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig()),
             connect_kwargs={
                 "sock": wire,
                 "auth_strategy": _Keys(route),
@@ -105,7 +105,7 @@ def _disabled_algorithms(route: Route) -> dict[str, list[str]]:
     return disabled
 
 
-class _OnlyKnown(paramiko.MissingHostKeyPolicy):
+class _OnlyKnown(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
     """Paramiko is given no keys, so it asks about every one, before it logs in."""
 
     def __init__(self, route: Route) -> None:
@@ -116,7 +116,7 @@ class _OnlyKnown(paramiko.MissingHostKeyPolicy):
             raise WtError(*answer.HOST_KEY.args)
 
 
-class _Keys(AuthStrategy):
+class _Keys(AuthStrategy):  # type: ignore[misc]
     """Offers the keys that ssh would: the agent's that are also named, its others, and then the files."""
 
     def __init__(self, route: Route) -> None:
@@ -217,7 +217,11 @@ def _proxy(route: Route) -> Iterator[socket.socket]:
     with theirs:
         # A session of its own, so that it cannot prompt, and so that what it starts ends with it.
         process = subprocess.Popen(
-            route.proxy, stdin=theirs, stdout=theirs, stderr=subprocess.PIPE, start_new_session=True
+            route.proxy,
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            stderr=subprocess.PIPE,
+            start_new_session=True,
         )
     assert process.stderr
     os.set_blocking(process.stderr.fileno(), False)

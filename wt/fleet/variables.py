@@ -24,8 +24,10 @@ def require_known(hosts: Iterable[tuple[str, Iterable[object]]], names: Collecti
     """`hosts` gives each host's name and the names of its variables."""
     unknown: dict[str, list[str]] = {}
     for host, variables in hosts:
-        for variable in map(str, variables):
-            if variable.startswith(PREFIX) and variable not in names:
+        own = set(map(str, variables))
+        for variable in own.difference(names):
+            meant = variable.lower().replace("-", "_")
+            if variable.startswith(PREFIX) or (meant in names and meant not in own):
                 unknown.setdefault(variable, []).append(host)
     if unknown:
         lines = [_complaint(variable, unknown[variable], names) for variable in sorted(unknown)[:_MOST_NAMED]]
@@ -37,6 +39,6 @@ def _complaint(variable: str, hosts: list[str], names: Collection[str]) -> str:
     others = f" and {len(hosts) - 1} more" if hosts[1:] else ""
     # The prefix alone would make any two short names look alike.
     endings = [name.removeprefix(PREFIX) for name in names]
-    nearest = get_close_matches(variable.removeprefix(PREFIX).lower(), endings, n=1)
+    nearest = get_close_matches(variable[len(PREFIX) :].lower(), endings, n=1)
     hint = f"did you mean {PREFIX}{nearest[0]}?" if nearest else "docs/roles.md lists them"
     return f"there is no variable {variable} (set for {hosts[0]}{others}): {hint}"

@@ -66,9 +66,13 @@ def gather(host: Host) -> dict[str, Any]:
 def running_eggs(host: Host) -> Counter[int | None]:
     """By uid. An egg's supervisor forks an init that looks the same, so only the first of a line counts."""
     found = {}
+    proc = host.path("/proc")
     for pid in filter(str.isdecimal, host.listing("/proc")):
         try:
-            if _starts_an_egg((host.text(f"/proc/{pid}/cmdline") or "").split("\0")):
+            # Once for each process of the host, where pathlib would cost more than the reading.
+            with open(f"{proc}/{pid}/cmdline", "rb", buffering=0) as file:
+                words = os.fsdecode(file.read(4096)).split("\0")
+            if _starts_an_egg(words):
                 lines = (host.text(f"/proc/{pid}/status") or "").split("\n")
                 fields = {key: value.split() for key, _, value in (line.partition(":") for line in lines)}
                 found[pid] = (fields["PPid"][0], int(fields["Uid"][0]))
