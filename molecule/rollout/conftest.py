@@ -62,7 +62,7 @@ class Machine:
         self.host = host
 
     def generation(self):
-        """As the host itself has it: the release, the one that its wing runs, the ceiling and the wing's label."""
+        """The current release, the one that the wing runs, the ceiling and the wing's label."""
         return self.host.check_output(
             "basename $(readlink /opt/wt/current);"
             " pid=$(systemctl show --value -p MainPID wt-wing@lab.service);"

@@ -14,7 +14,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils.host.switch import release_of
 from ..plugin_utils import generation
 from ..plugin_utils.package import import_wt
-from ..plugin_utils.rollout import RolloutAction, WtError
+from ..plugin_utils.rollout import HostFailed, RolloutAction, WtError
 
 _MIB = 1 << 20
 _SPARE_BYTES = 32 * _MIB
@@ -45,10 +45,10 @@ class ActionModule(RolloutAction):
         try:
             self._reconnect()
             ended = self.ask("attend", serial=serial)["switch"]
-        except AnsibleConnectionFailure as error:
+        except (AnsibleError, HostFailed) as error:
             return _ending(
                 "unconfirmed",
-                f"it was switched, and then did not answer a new connection: {error}\n"
+                f"it was switched, and then gave no proof over a new connection: {error}\n"
                 f"Unless a rollout confirms it within {order['seconds']} s, it goes back by itself.",
             )
         for warning in ended["warnings"]:
@@ -92,10 +92,9 @@ class ActionModule(RolloutAction):
 
 
 def _require_room(survey: Mapping[str, Any]) -> None:
-    unpacking = "bundle" in survey and release_of(survey["after"]) not in survey["installed"]
-    needed = _SPARE_BYTES + (
-        Path(survey["bundle"]["path"]).stat().st_size * _BYTES_PER_ARCHIVED_BYTE * unpacking
-    )
+    needed = _SPARE_BYTES
+    if "bundle" in survey and release_of(survey["after"]) not in survey["installed"]:
+        needed += Path(survey["bundle"]["path"]).stat().st_size * _BYTES_PER_ARCHIVED_BYTE
     releases, journal = survey["free"]
     image = Path(survey["image"]).stat().st_size if survey.get("image") else 0
     for (directory, free), least in ((releases, needed), (journal, _SPARE_BYTES + image)):

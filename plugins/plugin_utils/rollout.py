@@ -14,7 +14,9 @@ WtError = import_wt("wt").WtError
 
 
 class HostFailed(Exception):
-    """Carries the module's result."""
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__(result.get("msg"))
+        self.result = result
 
 
 class RolloutAction(ActionBase):
@@ -24,8 +26,7 @@ class RolloutAction(ActionBase):
         try:
             return self.work(self._task.args)
         except HostFailed as failure:
-            result: dict[str, Any] = failure.args[0]
-            return result
+            return failure.result
         except (WtError, Refusal, OSError) as error:
             return {"failed": True, "msg": str(error)}
         finally:

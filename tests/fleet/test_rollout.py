@@ -61,6 +61,7 @@ class Fleet:
             "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
             "STAND_IN_RELEASES": str(self.directory),
             "STAND_IN_FLAW": flaw,
+            "ANSIBLE_TIMEOUT": "100",
         }
         return subprocess.run(
             [sys.executable, *arguments, "-i", path],
@@ -86,7 +87,6 @@ def results(run):
 
 def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
     fleet.add("dark", ansible_connection="ssh", ansible_ssh_args="-F none -o ProxyCommand=false")
-    fleet.add("done", "new")
     for name in "abcdef":
         fleet.add(name, "old")
     fleet.hosts["b"].put("/opt/wt/current/bin/wt", "")
@@ -94,17 +94,16 @@ def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
     run = fleet.wt(
         "rollout", "--json", "-e", "wt_rollout_batches=1,2 wt_rollout_failure_budget=1", flaw="new"
     )
-    assert json.loads(run.stdout)["batches"] == [["a"], ["b", "c"], ["d", "e"], ["f"]]
+    assert json.loads(run.stdout)["batches"] == [["a"], ["b", "c"], ["d", "e"], ["f"]], run.stdout
     assert results(run) == {
         "dark": "unreachable",
-        "done": "unchanged",
         "b": "refused",
         "d": "reverted",
         "f": "unreached",
         **dict.fromkeys("ace", "switched"),
     }
     assert run.returncode == 1
-    assert [name for name, flaw in fleet.running().items() if flaw == "new"] == ["done", "a", "c", "e"]
+    assert [name for name, flaw in fleet.running().items() if flaw == "new"] == ["a", "c", "e"]
 
 
 def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet):

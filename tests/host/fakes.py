@@ -29,6 +29,10 @@ class FakeHost(Host):
         self.commands = []
         self.failing = set()
         self.parser_version = "4.1.0"
+        if not self.path("/etc").exists():
+            self._install_debian()
+
+    def _install_debian(self):
         self.put("/etc/os-release", 'PRETTY_NAME="Debian GNU/Linux 13"\nID=debian\nVERSION_ID="13"\n')
         self.put("/usr/bin/python3.13", "")
         self.path("/usr/bin/python3").symlink_to("python3.13")

@@ -1,5 +1,6 @@
 """A fake host that can also run the guard, a release's applier and `wt verify`."""
 
+import contextlib
 import io
 import json
 import os
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+from unittest import mock
 
 from tests.host.fakes import KERNEL_PROFILES, FakeHost, sha256
 from wt.host import applier, guard, guard_service, release, rollout, switch
@@ -51,12 +53,7 @@ class FleetHost(FakeHost):
     """The guard runs when `boot` is called, as systemd would run it."""
 
     def __init__(self, root):
-        if (root / "etc").exists():
-            # A copy, or another process's view, of a host that is already there.
-            self.put = lambda *_: None
-            (root / "usr/bin/python3").unlink()
         super().__init__(root)
-        vars(self).pop("put", None)
         self.verified = []
 
     def boot(self):
@@ -64,9 +61,24 @@ class FleetHost(FakeHost):
         if enabled and self.path(guard_service.ARCHIVE).exists():
             guard.run(self)
 
-    def copy(self, root):
-        shutil.copytree(self.root, root, symlinks=True)
-        return FleetHost(root)
+    def at_each_step(self, work, of_interest=lambda: True):
+        """Copies of this host as a kill would have left it, before each rename, link and removal of a tree."""
+        copies = []
+
+        def copying(function):
+            def call(*arguments, **options):
+                if of_interest():
+                    copies.append(self.root.with_name(f"killed-{len(copies)}"))
+                    subprocess.run(["cp", "-a", self.root, copies[-1]], check=True)
+                return function(*arguments, **options)
+
+            return call
+
+        with contextlib.ExitStack() as stack:
+            for module, name in ((os, "replace"), (os, "rename"), (os, "link"), (shutil, "rmtree")):
+                stack.enter_context(mock.patch.object(module, name, copying(getattr(module, name))))
+            work()
+        return list(map(FleetHost, copies))
 
     def order(self, after, backwards=False, id="1", seconds=600):
         last = switch.read(self)
@@ -89,11 +101,14 @@ class FleetHost(FakeHost):
                 found[name] = (path.read_bytes(), path.stat().st_mode)
         return found
 
+    def findings(self):
+        return [vars(finding) for finding in inspect_host(self)]
+
     def run_as(self, user, command, **_):
         if command[0] == "sh":
             return subprocess.run(command, env={"HOME": str(self.path(f"/home/{user}"))}, capture_output=True)
         flaw = self.text(f"{release.CURRENT}/lib/wt/flaw.py") or ""
-        results = [vars(finding) | {"outcome": finding.status} for finding in inspect_host(self)]
+        results = [finding | {"outcome": finding["status"]} for finding in self.findings()]
         leaks = "leaks" in flaw or self.path("/leaks").exists()
         results += [
             {"id": "fs.denied", "outcome": "fail" if leaks else "pass", "observed": "read", "fix": ""}

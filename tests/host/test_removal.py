@@ -1,10 +1,9 @@
-import itertools
 import os
 
 import pytest
 
 from tests.host.fleet_fakes import FleetHost
-from tests.host.test_rollout import NEW, Killed, begin, no_waiting, roll, steps, while_unconfirmed  # noqa: F401
+from tests.host.test_rollout import NEW, begin, no_waiting, roll, while_unconfirmed  # noqa: F401
 from wt.host.converge import Outcome
 from wt.host.removal import remove
 from wt.host.system import Refusal
@@ -25,7 +24,6 @@ def host(tmp_path, while_unconfirmed):  # noqa: F811
     host.put("/etc/wt/policy.yaml", "# by hand\n")
     host.put("/home/alice/.wingthing/wing_key", "key")
     host.found = host.state()
-    roll(host, "old")
     roll(host, "new", **NEW)
     return host
 
@@ -63,19 +61,12 @@ def test_purging_deletes_the_state_and_nothing_beside_it(host):
     assert host.listing("/home/alice") == ["notes"]
 
 
-def test_a_removal_that_is_killed_at_any_step_can_be_run_again(host, tmp_path, steps):  # noqa: F811
-    step = steps("replace", "rename")
-    for at in itertools.count(1):
-        victim = host.copy(tmp_path / str(at))
-        step.at, step.count = at, 0
-        try:
-            removed(victim)
-            break
-        except Killed:
-            step.at = None
+def test_a_removal_that_is_killed_at_any_step_can_be_run_again(host):
+    victims = host.at_each_step(lambda: removed(host))
+    assert len(victims) > 5
+    for victim in victims:
         removed(victim)
-        assert left(victim) == host.found, at
-    assert at > 5
+        assert left(victim) == host.found, victim.root
 
 
 @pytest.mark.parametrize(

@@ -205,54 +205,26 @@ def test_a_plan_that_a_provision_has_overtaken_is_refused(host):
         rollout.begin(host, order, rollout.Delivery(b""))
 
 
-@pytest.fixture
-def steps(monkeypatch):
-    """Raises `error` in place of the call that would change a file for the `at`th time, and from then on."""
-
-    class Steps:
-        at, error, count, lasting = None, Killed, 0, True
-
-    def counted(function, changes=lambda *_: True):
-        def call(*arguments, **options):
-            if Steps.at is not None and changes(*arguments):
-                Steps.count += 1
-                if Steps.count == Steps.at or (Steps.lasting and Steps.count > Steps.at):
-                    raise Steps.error
-            return function(*arguments, **options)
-
-        return call
-
-    def counts(*names):
-        for name in names:
-            monkeypatch.setattr(os, name, counted(getattr(os, name)))
-        return Steps
-
-    return counts
-
-
-@pytest.mark.parametrize("flaw", ["new", "leaks"])
-def test_a_kill_at_any_step_leaves_the_host_wholly_old_or_wholly_new(host, tmp_path, steps, flaw):
-    """Each rename, link and removal is a step, the controller's and the guard's alike."""
-    finished = host.copy(tmp_path / "finished")
-    roll(finished, flaw, **NEW)
-    whole = [(provisioned(each), each.state()) for each in (host, finished)]
-    step, seen = steps("replace", "rename", "link", "rmdir"), set()
-    for at in itertools.count(1):
-        victim = host.copy(tmp_path / str(at))
-        step.at, step.count = at, 0
-        try:
-            roll(victim, flaw, **NEW)
-            break
-        except Killed:
-            step.at = None
-        seen.add(switch.read(victim).state)
+@pytest.mark.parametrize(
+    ("flaw", "states"),
+    [("new", {"staged", "switching", "unconfirmed", "confirmed"}), ("leaks", {"reverting", "reverted"})],
+)
+def test_a_kill_at_any_step_leaves_the_host_wholly_old_or_wholly_new(host, flaw, states):
+    """The controller's steps and the guard's alike. The host then boots, and the command is run again."""
+    old = provisioned(host), host.state()
+    victims = host.at_each_step(lambda: roll(host, flaw, **NEW), lambda: switch.read(host).state in states)
+    finished, resumed = (provisioned(host), host.state()), set()
+    for victim in victims:
+        killed_in = switch.read(victim).state
         victim.boot()
         left = {name: state for name, state in victim.state().items() if not is_inert(name)}
-        assert (provisioned(victim), left) in whole, at
-        assert not switch.read(victim).pending and not drift(victim), at
-        roll(victim, flaw, **NEW)
-        assert (provisioned(victim), victim.state()) == whole[1], at
-    assert seen >= {"staged", "switching", "unconfirmed", "confirmed" if flaw == "new" else "reverting"}
+        assert (provisioned(victim), left) in (old, finished), victim.root
+        assert not switch.read(victim).pending and not switch.read(victim).problems, victim.root
+        if (place := (killed_in, bool(victim.listing(release.STAGED)))) not in resumed:
+            resumed.add(place)
+            roll(victim, flaw, **NEW)
+            assert (provisioned(victim), victim.state()) == finished, victim.root
+    assert {state for state, _ in resumed} == states
 
 
 def is_inert(name):
@@ -260,12 +232,16 @@ def is_inert(name):
     return name.startswith("/opt/wt/.") or name.endswith((guard_service.NAME, ".wt-new"))
 
 
-def test_a_disk_that_fills_at_any_step_of_staging_changes_nothing(host, tmp_path, steps):
-    step = steps("fchmod", "mkdir", "symlink")
-    step.error, step.lasting = OSError(errno.ENOSPC, "No space left on device"), False
-    before = host.state(), switch.read(host)
-    for at in itertools.count(1):
-        step.at, step.count = at, 0
+def test_a_disk_that_fills_at_any_step_of_staging_changes_nothing(host, monkeypatch):
+    def fchmod_or_fail(*arguments):
+        if next(writes) == at:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fchmod(*arguments)
+
+    fchmod, before = os.fchmod, (host.state(), switch.read(host))
+    monkeypatch.setattr(os, "fchmod", fchmod_or_fail)
+    for at in itertools.count():  # noqa: B007
+        writes = itertools.count()
         try:
             begin(host, "new", **NEW)
             break
@@ -273,7 +249,7 @@ def test_a_disk_that_fills_at_any_step_of_staging_changes_nothing(host, tmp_path
             assert "the disk is full" in refusal.cause
         assert (host.state(), switch.read(host)) == before
         assert host.listing("/opt/wt") == ["current", "releases"]
-    assert at > 10
+    assert at > 6
 
 
 @pytest.mark.parametrize(

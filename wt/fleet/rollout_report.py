@@ -50,7 +50,8 @@ class Rollout(Outcome):
         for name, host in self.hosts.items():
             move = self._moves.setdefault(name, Move())
             if host.status != "ok":
-                move.reason = (host.error or "").partition(": ")[2] if host.status == "failed" else host.error
+                # A failure begins with the names of its role and its task.
+                move.reason = str(host.error).split(": ", 2)[-1] if host.status == "failed" else host.error
                 if move.result == "unreached":
                     move.result = "refused" if host.status == "failed" else "unreachable"
             elif name in self._plan["left"]:
@@ -154,7 +155,7 @@ def _verdict(move: Move) -> str:
     if move.result == "unchanged":
         return f"unchanged: {move.reason}"
     if move.result not in ("switched", "planned"):
-        return {"unreached": "not reached", "refused": "refused, and unchanged"}.get(move.result, move.result)
+        return "not reached" if move.result == "unreached" else move.result
     what = [f"release {move.before or 'none'} -> {move.after}"] * (move.before != move.after) + move.settings
     return f"{'would switch' if move.result == 'planned' else 'switched'}: {', '.join(what) or 'drift'}"
 
