@@ -16,6 +16,10 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Each window would draw an address bar that nobody sees, which doubles its cost.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"
+    "SpareRendererForSitePerProcess,OptimizationHints,MediaRouter,Translate,HttpsUpgrades,PaintHolding",
+    "--disable-software-rasterizer",
     f"--host-resolver-rules=MAP {REBOUND_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost",
 ]
 
@@ -72,7 +76,7 @@ def tab(shared_tab, site):
 
     yield shared_tab
     shared_tab.page.set_viewport_size(DESKTOP["viewport"])
-    shared_tab.page.evaluate("location.hash = ''")
+    shared_tab.page.evaluate("document.querySelector('dialog')?.close(); location.hash = ''")
     end_sessions(site)
     faults, shared_tab.faults = shared_tab.faults, []
     assert faults == []

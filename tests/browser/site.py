@@ -90,7 +90,6 @@ class Site:
         self._addresses = [("127.0.0.1", urlsplit(url).port) for url in (self.plain, self.origin)]
 
     def stop_portal(self):
-        """Stop the wing first. Without its portal it would try the default port, which is not ours."""
         self._loop.call_soon_threadsafe(self._ending.set)
         self._thread.join(PATIENCE)
 

@@ -33,9 +33,9 @@ class Tab:
 
     def start(self, directory, command="sh", name="", attach=True):
         self.press("New terminal")
-        self.page.get_by_label("Run").select_option("command")
+        self.page.locator("dialog select").select_option("command")
         self.page.get_by_label("Command", exact=True).fill(command)
-        self.page.get_by_label("Name").fill(name)
+        self.page.get_by_label("Name", exact=True).fill(name)
         self.page.get_by_label("Directory", exact=True).fill(str(directory))
         self.press("Start")
         if attach:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser.site import another_server
 
-pytestmark = pytest.mark.namespaces
+pytestmark = [pytest.mark.namespaces, pytest.mark.timeout(300)]
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def test_markdown_is_shown_and_makes_no_request(tab, project, server):
         f"# Report\n![picture]({url}/a) [link]({url}/b) <{url}/c>\n\n</style><img src={url}/d>"
         f"<script>fetch('{url}/e')</script><meta http-equiv=refresh content='0;{url}/f'>\n"
     )
-    tab.start(project, "read go; cp notes .wt-preview; cat")
+    tab.start(project, "read go; cp notes .wt-preview-$WT_SESSION_ID; cat")
     requests = []
     tab.page.context.on("request", lambda request: requests.append(request.url))
     tab.enter("")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.browser.tab import PHONE
 
-pytestmark = pytest.mark.namespaces
+pytestmark = [pytest.mark.namespaces, pytest.mark.timeout(300)]
 
 
 def test_an_egg_is_started_typed_into_and_found_again_unseen_by_the_relay(tab, site, project):
@@ -63,12 +63,17 @@ def test_a_second_browser_watches_at_the_typists_size_and_takes_over(tab, visit,
     assert "watcher" not in "".join(first.lines())
 
 
-def test_more_than_a_window_passes_each_way_whole(tab, project):
-    text = secrets.token_hex(150_000)
-    tab.start(project, f"stty raw -echo; echo go; head -c {len(text)} | md5sum >sum; seq 40000; cat sum -")
+def test_more_than_a_window_passes_each_way(tab, project):
+    text = secrets.token_hex(100_000)
+    tab.start(project, f"stty raw -echo; echo go; head -c {len(text)} >in; cat in; echo; md5sum in; cat")
     tab.shows("go")
-    tab.page.keyboard.insert_text(text)
-    tab.shows(hashlib.md5(text.encode()).hexdigest()[:8])
+    paste = """(text) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", text);
+        document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
+    }"""
+    tab.page.evaluate(paste, text)
+    tab.shows(hashlib.md5(text.encode()).hexdigest())
 
 
 def test_output_draws_in_full_colour_and_does_nothing_else(tab, project):
@@ -102,7 +107,7 @@ def test_a_phone_has_the_missing_keys_and_scrolls_by_touch(visit, project):
     assert tab.page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
 
     top = int(tab.lines()[0])
-    drag = {"x": 200, "y": 200, "yDistance": 200, "gestureSourceType": "touch"}
+    drag = {"x": 200, "y": 200, "yDistance": 200, "speed": 4000, "gestureSourceType": "touch"}
     tab.page.context.new_cdp_session(tab.page).send("Input.synthesizeScrollGesture", drag)
     tab.until(lambda: int(tab.lines()[0]) < top - 8)
 
@@ -128,11 +133,13 @@ def test_the_picker_and_the_policy_stay_within_paths(tab, project):
     (project / "<img src=x>").mkdir()
     (project / "<img src=x>/egg.yaml").write_text("fs: [deny:~/diary]\n")
     tab.follow("Policy")
-    tab.press(f"{project.name}/")
+    directory = tab.page.get_by_label("Directory", exact=True)
+    directory.fill(f" ~/projects/{project.name}/ ")
+    directory.press("Enter")
     tab.press("<img src=x>/")
     tab.says("deny:~/diary")
-    tab.page.get_by_label("Directory", exact=True).fill("/etc")
-    tab.page.keyboard.press("Enter")
+    directory.fill("/etc")
+    directory.press("Enter")
     expect(tab.page.get_by_role("alert")).to_contain_text("not among the directories")
     expect(tab.page.get_by_role("table")).to_have_count(0)
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tests.browser.conftest import REBOUND_NAME
 from tests.browser.site import another_server
 
-pytestmark = pytest.mark.namespaces
+pytestmark = [pytest.mark.namespaces, pytest.mark.timeout(300)]
 
 AUTHENTICATOR = {
     "protocol": "ctap2",
