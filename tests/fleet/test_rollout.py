@@ -40,6 +40,10 @@ class Fleet:
         }
         return host
 
+    def was_proved_over_a_new_login(self, name):
+        logins = dict(map(str.split, (self.directory / name / "steps.log").read_text().splitlines()))
+        return logins["begin"] != logins["attend"] and logins["survey"] == logins["begin"]
+
     def running(self):
         return {name: host.text("/opt/wt/current/lib/wt/flaw.py") for name, host in self.hosts.items()}
 
@@ -80,6 +84,17 @@ def fleet(tmp_path, monkeypatch):
     return Fleet(tmp_path.resolve())
 
 
+@pytest.fixture
+def over_ssh(sshd):
+    """Variables for a host behind a real sshd, where each login has another STAND_IN_LOGIN."""
+    login = sshd.directory / "login"
+    login.write_text(f'#!/bin/sh\nexec {sshd.command} -o "SetEnv HOME={sshd.directory} STAND_IN_LOGIN=$$"\n')
+    login.chmod(0o755)
+    sshd.command = str(login)
+    inventory = sshd.inventory(sshd.known_hosts("host"), "-o ControlMaster=auto -o ControlPersist=10")
+    return {"ansible_connection": "ssh", **yaml.safe_load(inventory.read_text())["all"]["hosts"]["server"]}
+
+
 def results(run):
     assert run.stdout, run.stderr
     return {name: host["result"] for name, host in json.loads(run.stdout)["hosts"].items()}
@@ -106,43 +121,27 @@ def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
     assert [name for name, flaw in fleet.running().items() if flaw == "new"] == ["a", "c", "e"]
 
 
-def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet):
-    for name in "abc":
+def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet, over_ssh):
+    fleet.add("a", "old", **over_ssh)
+    for name in "bc":
         fleet.add(name, "old")
     fleet.hosts["a"].put("/leaks", "")
     variables = {"wt_rollout_batches": [2], "wt_rollout_failure_budget": "100%"}
     run = fleet.ansible("rollout", "-e", json.dumps(variables), flaw="new")
     assert run.returncode == 2 and "fail fs.denied as alice" in run.stdout, run.stdout + run.stderr
     assert fleet.running() == {"a": "old", "b": "new", "c": "old"}
+    assert fleet.was_proved_over_a_new_login("a")
 
 
-def test_a_rollback_undoes_the_newest_rollout_where_it_arrived(fleet):
+def test_a_rollback_undoes_the_newest_rollout_where_it_arrived(fleet, over_ssh):
     fleet.add("behind", "older", "old")
-    fleet.add("ahead", "older", "old", "new")
+    fleet.add("ahead", "older", "old", "new", **over_ssh)
     run = fleet.wt("rollback")
     assert (run.returncode, fleet.running()) == (0, {"behind": "old", "ahead": "old"}), (
         run.stdout + run.stderr
     )
     assert "behind: unchanged: rollout 2 did not change it" in run.stdout
-
-
-@pytest.mark.parametrize("strategy", ["mitogen_linear", "linear"])
-def test_the_proof_comes_over_a_new_connection(fleet, sshd, strategy, monkeypatch):
-    monkeypatch.setenv("ANSIBLE_STRATEGY", strategy)
-    login = sshd.directory / "login"
-    login.write_text(f'#!/bin/sh\nexec {sshd.command} -o "SetEnv HOME={sshd.directory} STAND_IN_LOGIN=$$"\n')
-    login.chmod(0o755)
-    sshd.command = str(login)
-    inventory = sshd.inventory(sshd.known_hosts("host"), "-o ControlMaster=auto -o ControlPersist=10")
-    fleet.add(
-        "a",
-        "old",
-        ansible_connection="ssh",
-        **yaml.safe_load(inventory.read_text())["all"]["hosts"]["server"],
-    )
-    assert results(fleet.wt("rollout", "--json", flaw="new")) == {"a": "switched"}
-    logins = dict(map(str.split, (fleet.directory / "a/steps.log").read_text().splitlines()))
-    assert logins["survey"] == logins["begin"] != logins["attend"]
+    assert fleet.was_proved_over_a_new_login("ahead")
 
 
 def test_check_mode_shows_the_plan_and_changes_nothing(fleet):

@@ -64,6 +64,9 @@ def test_a_resumed_rollout_keeps_its_id_and_another_change_gets_a_later_one():
     assert plan({"x": host("b", last=("2", "a")), "y": host("a", "b", last=("1", "0"))}).id == "2"
     assert plan({"x": host("a", "b", pending=("2", "b")), "y": host("a", "b")}).id == "2"
     assert plan({"x": host("b", last=("2", "a")), "y": host("b", "c", last=("2", "a"))}).id > "2"
+    assert plan({"x": host("b", "c", last=("3000", "a"))}).id > "3000"
+    unrelated = {**host("b"), "after": {**on("b"), "wing": {}}, "changing": True}
+    assert plan({"x": host("b", last=("2", "a")), "y": unrelated}).id > "2"
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class FleetHost(FakeHost):
             guard.run(self)
 
     def at_each_step(self, work, of_interest=lambda: True):
-        """Copies of this host as a kill would have left it, before each rename, link and removal of a tree."""
+        """Copies of this host as a kill would leave it, before each rename, link and removal of a tree."""
         copies = []
 
         def copying(function):
@@ -126,7 +126,7 @@ class FleetHost(FakeHost):
         if "--remove" in command:
             for directory in self.path(KERNEL_PROFILES).glob(f"{stdin.split()[1]}.*"):
                 shutil.rmtree(directory)
-        if command[-1] == guard_service.NAME:
+        if command[-1] == guard_service.NAME and "stop" not in command:
             return self.start_guard()
         return super().run(command, stdin=stdin, **options)
 

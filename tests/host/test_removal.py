@@ -61,6 +61,19 @@ def test_purging_deletes_the_state_and_nothing_beside_it(host):
     assert host.listing("/home/alice") == ["notes"]
 
 
+def test_purging_follows_no_link(host):
+    host.path("/home/alice/.wingthing").rename(host.path("/home/alice/dotfiles"))
+    host.path("/home/alice/.wingthing").symlink_to("dotfiles")
+    assert not [change for change in removed(host, purge=True) if change.startswith("~")]
+    assert host.text("/home/alice/.wingthing/wing_key") == "key"
+
+
+def test_a_host_that_lost_its_journal_is_not_called_clean(host):
+    host.path("/var/lib/wt").rename(host.path("/var/lib/elsewhere"))
+    with pytest.raises(Refusal, match="is not known"):
+        removed(host)
+
+
 def test_a_removal_that_is_killed_at_any_step_can_be_run_again(host):
     victims = host.at_each_step(lambda: removed(host))
     assert len(victims) > 5
@@ -85,7 +98,7 @@ def test_running_eggs_stop_a_removal(host, words, is_egg):
     )
     host.put("/proc/77/stat", "77 (a) b) " + "0 " * 30)
     if is_egg:
-        with pytest.raises(Refusal, match="eggs are running here, as process 77"):
+        with pytest.raises(Refusal, match="are running here, as process 77"):
             removed(host)
     else:
         removed(host)

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -188,6 +189,27 @@ def test_a_pending_switch_keeps_others_out_but_lets_its_own_command_resume(host,
             other()
     assert begin(host, "new", id="3") == serial
     assert host.snapshot() == before
+
+
+def test_a_guard_that_never_starts_leaves_the_host_unchanged_and_free(host, monkeypatch):
+    monkeypatch.setattr(rollout, "START_SECONDS", -1)
+    before = host.state()
+    with pytest.raises(Refusal, match="did not start"):
+        rollout.await_switch(host, begin(host, "new"))
+    assert (host.state(), switch.read(host).pending) == (before, False)
+
+
+def test_the_host_is_proved_once_however_many_attend(host, while_unconfirmed, monkeypatch):
+    while_unconfirmed(kill)
+    with pytest.raises(Killed):
+        roll(host, "new")
+    while_unconfirmed(lambda *_: None)
+    host.verified.clear()
+    monkeypatch.setattr(rollout, "POLL_SECONDS", 0.01)
+    with ThreadPoolExecutor() as pool:
+        attending = [pool.submit(rollout.attend, host, switch.read(host).serial) for _ in range(2)]
+        host.boot()
+    assert ([each.result().state for each in attending], len(host.verified)) == (["confirmed"] * 2, 1)
 
 
 def test_a_rollback_calls_off_a_pending_switch(host):

@@ -6,6 +6,7 @@ import json
 import sys
 
 from wt._errors import WtError
+from wt._text import tell
 from wt.cli.fleet_options import fleet_parser
 
 
@@ -35,7 +36,9 @@ def main(argv: list[str]) -> int:
     if not (check or options.yes):
         status = follow(playbook, outcome, ["--check"])
         if status or not outcome.changes:
-            # A host that gave no plan would be removed unseen.
+            if status:
+                # A host that gave no plan would be removed unseen.
+                tell("nothing was removed\nfix: leave those hosts out with --limit, or pass --yes")
             print(json.dumps(outcome.as_json(), indent=2) if options.json else harmless(outcome.summary()))
             return status
         _confirm(harmless(outcome.summary()))

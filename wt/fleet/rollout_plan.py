@@ -62,11 +62,24 @@ def _choose_rollout(surveys: Mapping[str, Survey]) -> tuple[str, dict[str, str]]
     left = {name: "nothing to change" for name, survey in surveys.items() if not survey["changing"]}
     latest = {name: last for name, survey in surveys.items() if (last := _latest(survey))}
     newest = max((last["id"] for last in latest.values()), default="")
-    reached = [name for name, last in latest.items() if last["id"] == newest]
-    # The newest rollout goes on under its own id if this one asks nothing else of the hosts that it reached.
-    if reached and all(latest[name]["after"] == surveys[name]["after"] for name in reached):
+    reached = {name: last for name, last in latest.items() if last["id"] == newest}
+    begun = {part for last in reached.values() for part in _parts(last["before"], last["after"])}
+    wanted = {part for survey in surveys.values() for part in _parts(survey["current"], survey["after"])}
+    # The newest rollout keeps its id if this one carries its change further, and asks no more of its hosts.
+    if begun & wanted and all(last["after"] == surveys[name]["after"] for name, last in reached.items()):
         return newest, left
-    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}", left
+    now = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
+    # It has to sort last, also if this controller's clock is behind another's.
+    return max(now, f"{newest}+"), left
+
+
+def _parts(before: Mapping[str, Any], after: Mapping[str, Any]) -> set[str]:
+    """A release counts without its id, which differs with the host's Python and architecture."""
+    changed = differences(before, after).items()
+    return {
+        key if key == "runtime.release" else json.dumps([key, value], sort_keys=True)
+        for key, value in changed
+    }
 
 
 def _choose_rollback(surveys: Mapping[str, Survey]) -> tuple[str, dict[str, str]]:

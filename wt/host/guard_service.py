@@ -49,6 +49,10 @@ def wake(host: Host) -> None:
     host.run(["systemctl", "start", NAME])
 
 
+def stop(host: Host) -> None:
+    host.run(["systemctl", "stop", NAME])
+
+
 def uninstall(host: Host) -> None:
     """Clears away all that staging left. It does not stop the guard, which ends by itself."""
     release.discard(host, release.STAGED)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import subprocess
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +24,11 @@ def remove(host: Host, outcome: Outcome, *, purge: bool, check: bool) -> None:
     if not check:
         shutil.rmtree(host.path(_JOURNAL_ASIDE), ignore_errors=True)
     if not os.path.lexists(host.path(journal.DIRECTORY)):
+        if release.installed(host):
+            raise Refusal(
+                f"{journal.DIRECTORY} is gone, so what was here before wt is not known",
+                "restore it from a backup, or delete the files that docs/hosts.md lists",
+            )
         return
     switch.require_settled(host)
     with contextlib.nullcontext() if check else switch.idle(host):
@@ -49,17 +55,17 @@ def _require_no_eggs(host: Host) -> None:
     pids = [str(pid) for pid, words, _ in retention.processes(host) if _is_egg(words)]
     if pids:
         raise Refusal(
-            f"eggs are running here, as process {', '.join(pids[:10])}",
-            "let them finish, or end them with `wt session kill`",
+            f"eggs, or a wing started by hand, are running here, as process {', '.join(pids[:10])}",
+            "let them finish, or end them with `wt session kill` and `wt wing stop`",
         )
 
 
 def _is_egg(words: list[str]) -> bool:
-    # An egg's own command line does not count: only an interpreter's first few arguments.
+    """A launcher, a terminal's holder, or a wing that no service of ours would stop."""
     if not os.path.basename(words[0]).startswith("python"):
         return False
     if any(word.startswith(f"{release.RELEASES}/") and "/lib" in word for word in words[:5]):
-        return not any("wt.wing.daemon" in word for word in words[:5])
+        return True
     return release.COMMAND in words[:3] and not {"egg", "sandbox"}.isdisjoint(words[2:4])
 
 
@@ -72,10 +78,16 @@ def _accounts(host: Host, generation: Mapping[str, Any]) -> list[str]:
 
 def _purge(host: Host, user: str, outcome: Outcome, check: bool) -> None:
     """As the account, because root must not follow a link that it could have planted."""
-    state = f'"$HOME/{_STATE}"'
-    if host.run_as(user, ["sh", "-c", f"test -e {state}"]).returncode:
-        return
-    if not check and (result := host.run_as(user, ["sh", "-c", f"rm -rf -- {state}/ {state}"])).returncode:
-        raise Refusal(f"~{user}/{_STATE} cannot be deleted: {result.stderr.strip()[-500:]}")
     subject = f"~{user}/{_STATE}"
-    outcome.changes.append(Change(subject, f"{subject} is deleted, with its keys", "state and keys\n", ""))
+
+    def run(line: str) -> subprocess.CompletedProcess[str]:
+        return host.run_as(user, ["sh", "-c", f'{line} "$HOME/{_STATE}"'])
+
+    if not run("test -L").returncode:
+        outcome.warnings.append(f"{subject} is a link, so it and what it leads to stay")
+    elif not run("test -e").returncode:
+        if not check and (result := run("rm -rf --one-file-system --")).returncode:
+            raise Refusal(f"{subject} cannot be deleted: {result.stderr.strip()[-500:]}")
+        outcome.changes.append(
+            Change(subject, f"{subject} is deleted, with its keys", "state and keys\n", "")
+        )

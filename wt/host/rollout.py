@@ -31,6 +31,7 @@ from .switch import Switch
 from .system import Host, Missing, Refusal
 
 POLL_SECONDS = 0.5
+START_SECONDS = 180.0
 
 # Longer than a guard can take to switch, go back and verify.
 _PATIENCE_SECONDS = 4 * 3600
@@ -122,7 +123,12 @@ def begin(host: Host, order: Order, delivery: Delivery) -> int:
 
 def await_switch(host: Host, serial: int) -> None:
     """A connection is fresh only if it is opened after this."""
-    next(seen for seen in _watch(host, serial) if seen.state not in ("staged", "switching"))
+    begun = time.monotonic()
+    for current in _watch(host, serial):
+        if current.state not in ("staged", "switching"):
+            return
+        if current.state == "staged" and time.monotonic() - begun > START_SECONDS:
+            _abandon(host, current)
 
 
 def attend(host: Host, serial: int) -> Switch:
@@ -146,6 +152,17 @@ def _take_up(host: Host, order: Order, pending: Switch) -> int:
         raise pending.busy()
     guard_service.wake(host)
     return pending.serial
+
+
+def _abandon(host: Host, staged: Switch) -> None:
+    """With no guard, nothing would ever settle the record, and the host would refuse every change."""
+    cause = f"{guard_service.NAME} did not start, so nothing was switched"
+    with Journal(host).locked():
+        if switch.read(host) == staged:
+            guard_service.stop(host)
+            staged.save(host, state="reverted", reason=cause)
+            guard_service.uninstall(host)
+            raise Refusal(cause, f"read `journalctl -u {guard_service.NAME}` on the host")
 
 
 def _stage(host: Host, order: Order, delivery: Delivery) -> None:

@@ -4,8 +4,8 @@
                   |             |
                   +-------------+-> reverting -> reverted, or stuck
 
-A controller writes `staged`. From there only the guard writes the record, and the controller's one say
-is the verdict.
+A controller writes `staged`. Once the guard has started only it writes the record, and the controller's
+one say is the verdict.
 """
 
 from __future__ import annotations

@@ -7,8 +7,8 @@
   vars:
     # It is asked once, and has to speak for every host.
     __wt_remove_purges: >-
-      {{ ([wt_remove_purge] + ansible_play_hosts | map('extract', hostvars) | map(attribute='wt_remove_purge', default=false) | list)
-         | map('bool') | list }}
+      {{ ([wt_remove_purge] + ansible_play_hosts | map('extract', hostvars)
+          | map(attribute='wt_remove_purge', default=false) | list) | map('bool') | list }}
   register: __wt_remove_answer
   when: not (wt_remove_confirmed | bool or ansible_check_mode)
 

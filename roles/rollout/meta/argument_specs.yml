@@ -4,12 +4,12 @@ argument_specs:
     short_description: Plan a rollout or a rollback; the playbooks of those names carry it out
     options:
       wt_rollout_batches:
-        description: How many hosts move at once, as numbers or percentages. The first is the canary, and the last repeats.
+        description: Each batch's size, as a number or a percentage. The first is the canary, and the last repeats.
         type: list
         elements: raw
         default: [1, 2, 4, 8, 16, 32, 64]
       wt_rollout_failure_budget:
-        description: How many hosts after the canary may fail before no further batch starts, as a number or a percentage.
+        description: How many hosts may fail before no further batch starts, as a number or a percentage.
         type: raw
         default: 0
       wt_rollout_deadline:
