@@ -3,7 +3,7 @@ import * as storage from "./storage.js";
 export const PREFERENCES = {
   theme: { label: "Theme", choices: ["system", "light", "dark"] },
   "font-size": { label: "Terminal text size", choices: ["10", "12", "14", "16", "18", "22"], usual: "14" },
-  "extra-keys": { label: "Extra keys", choices: ["on touch screens", "always", "never"] },
+  "extra-keys": { label: "Extra keys", choices: ["automatic", "always", "never"] },
   "screen-reader": { label: "Terminal output for screen readers", choices: ["off", "on"] },
 };
 
