@@ -31,10 +31,10 @@ options:
     description: The program that sees the switch through, in base64.
     type: str
   bundle:
-    description: Where the release's archive was uploaded.
+    description: The uploaded release, for a host that lacks it.
     type: path
   sha256:
-    description: The archive's digest.
+    description: What that file's digest has to be.
     type: str
   image:
     description: Where the sandbox image was uploaded.
