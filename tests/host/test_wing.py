@@ -18,7 +18,6 @@ PINS = {"wing_id": "mine", "locked": True}
 
 @pytest.fixture
 def host(host):
-    host.path("/usr/bin/python3").unlink()
     return WingHost(host.root)
 
 
@@ -116,6 +115,13 @@ def test_an_account_that_leaves_gets_back_what_it_had(host, state):
     assert {path.name for path in state.glob("*.*")} == {"wing.yaml", "egg.yaml"}
     assert not host.running
     assert not [path for path in host.path("/etc/systemd").rglob("*") if not path.is_dir()]
+
+
+def test_the_helper_leaves_neither_its_socket_nor_a_directory(host, state):
+    host.provision()
+    assert "\nRemoveOnStop=yes\n" in host.text("/etc/systemd/system/wt-stranger.socket")
+    host.provision(users=[])
+    assert host.listing("/etc/systemd/system") == ["multi-user.target.wants"]
 
 
 def test_what_the_account_pinned_stays_unless_the_operator_sets_it(host, state):

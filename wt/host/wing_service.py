@@ -54,9 +54,10 @@ Description=Lets wt verify try a socket as another account
 ListenStream={STRANGER}
 Accept=yes
 MaxConnections=16
+RemoveOnStop=yes
 
 [Install]
-WantedBy=sockets.target
+WantedBy=multi-user.target
 """
 _STRANGER_SERVICE = f"""\
 [Unit]
@@ -80,13 +81,13 @@ def resources(host: Host, users: Sequence[str]) -> list[Resource]:
     """Each unit's file comes before its state, so that putting back stops it while the file is there."""
     listed: list[Resource] = [
         _UnitFile.containing(host, f"{_UNITS}/wt-stranger@.service", _HEADER + _STRANGER_SERVICE),
-        *_enabled(host, "wt-stranger.socket", _STRANGER_SOCKET, "sockets.target"),
+        *_enabled(host, "wt-stranger.socket", _STRANGER_SOCKET),
         Unit("wt-stranger.socket"),
     ]
     for user in users:
         uid = host.uid(user)
         text = _WING.format(user=user, uid="UID" if uid is None else uid, current=release.CURRENT)
-        listed += [*_enabled(host, unit_of(user), text, "multi-user.target"), Service(user)]
+        listed += [*_enabled(host, unit_of(user), text), Service(user)]
     return listed
 
 
@@ -94,10 +95,11 @@ def unit_of(user: str) -> str:
     return f"wt-wing@{user}.service"
 
 
-def _enabled(host: Host, unit: str, text: str, target: str) -> list[Resource]:
+def _enabled(host: Host, unit: str, text: str) -> list[Resource]:
+    """A socket too goes under this target, whose directory every host has, so that a removal leaves none."""
     return [
         _UnitFile.containing(host, f"{_UNITS}/{unit}", _HEADER + text),
-        File.linking(f"{_UNITS}/{target}.wants/{unit}", f"{_UNITS}/{unit}"),
+        File.linking(f"{_UNITS}/multi-user.target.wants/{unit}", f"{_UNITS}/{unit}"),
     ]
 
 
