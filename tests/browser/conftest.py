@@ -5,17 +5,12 @@ import signal
 
 import pytest
 
+from tests.tls.support import QUIET_CHROMIUM
 from wt.terminal import files, store
 
 REBOUND_NAME = "rebound.test"
 FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--no-proxy-server",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
+    *QUIET_CHROMIUM,
     # Each window would draw an address bar that nobody sees, which doubles its cost.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"
     "SpareRendererForSitePerProcess,OptimizationHints,MediaRouter,Translate,HttpsUpgrades,PaintHolding",

@@ -20,6 +20,15 @@ LOOPBACK = [
     x509.IPAddress(ip_network("::1/128")),
 ]
 LOCAL_NAMES = [x509.DNSName("localhost"), *(x509.IPAddress(ip_address(ip)) for ip in ("127.0.0.1", "::1"))]
+QUIET_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def needs(*programs):
@@ -100,13 +109,7 @@ def chromium(url, profile, *options, loopback_names=()):
     command = [
         "chromium",
         "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--no-proxy-server",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
+        *QUIET_CHROMIUM,
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
         f"--user-data-dir={profile}",
         f"--host-resolver-rules={', '.join(rules)}",
