@@ -1,4 +1,7 @@
-"""mcp-audit.log: one line of JSON for each call. It holds a digest of the arguments, and never them."""
+"""mcp-audit.log: one line of JSON for each call. It holds a digest of the arguments, and never them.
+
+policy-audit.log: one for each thing that `hosted_relay: deny` stopped, with nothing of what it held.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,7 @@ from itertools import pairwise
 from wt._errors import WtError
 
 NAME = "mcp-audit.log"
+POLICY_NAME = "policy-audit.log"
 LARGEST_FILE = 16 << 20
 EARLIER_FILES = 5
 
@@ -38,7 +42,17 @@ def digest(arguments: object) -> str:
 
 def append(state_dir: str, entry: Entry, *, allowed: bool) -> None:
     """Returns once the record is on disk, or raises WtError."""
-    path = os.path.join(state_dir, NAME)
+    fields = {key: value for key, value in asdict(entry).items() if value}
+    _append(state_dir, NAME, {**fields, "decision": "allowed" if allowed else "error"})
+
+
+def append_relay_denial(state_dir: str, operation: str) -> None:
+    fields = {"event": "hosted_relay_denied", "operation": operation, "policy": "deny"}
+    _append(state_dir, POLICY_NAME, fields)
+
+
+def _append(state_dir: str, name: str, fields: dict[str, str]) -> None:
+    path = os.path.join(state_dir, name)
     try:
         with ExitStack() as opened:
             # The directory is what is locked, since the log is renamed. `wt terminal` writes here too.
@@ -48,7 +62,7 @@ def append(state_dir: str, entry: Entry, *, allowed: bool) -> None:
             flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
             opened.callback(os.close, log := os.open(path, flags, 0o600))
             is_new = not os.fstat(log).st_size
-            _write(log, _line(entry, allowed))
+            _write(log, _line(fields))
             fcntl.flock(directory, fcntl.LOCK_UN)
             os.fdatasync(log)
             if is_new:
@@ -58,14 +72,9 @@ def append(state_dir: str, entry: Entry, *, allowed: bool) -> None:
         raise WtError(cause, f"check {path}, and the space on its disk") from error
 
 
-def _line(entry: Entry, allowed: bool) -> bytes:
-    record = {
-        "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-        **{key: value for key, value in asdict(entry).items() if value},
-        "decision": "allowed" if allowed else "error",
-        "format": 1,
-    }
-    return json.dumps(record).encode() + b"\n"
+def _line(fields: dict[str, str]) -> bytes:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return json.dumps({"timestamp": now, **fields, "format": 1}).encode() + b"\n"
 
 
 def _write(log: int, line: bytes) -> None:

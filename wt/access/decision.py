@@ -9,7 +9,10 @@ from wt._errors import WtError
 from wt._paths import is_within
 from wt.access import clients, workspaces
 from wt.access.clients import Client, Clients
+from wt.access.direct import Direct
 from wt.access.grants import GRANTS, OPERATOR
+from wt.access.people import People, Rank, Territory
+from wt.access.people import Remote as Remote
 
 SANDBOXED = "wingthing-sandbox"
 OUTER_BOUNDARY = "outer-boundary"
@@ -17,8 +20,8 @@ OUTER_BOUNDARY = "outer-boundary"
 OPERATORS_NAME = "(operator)"
 # The grant to learn that a wing is locked, and to offer it a passkey. Every portal's user has it.
 GREETING = "greeting"
-# A local portal's one user, who is the wing's owner.
-_LOCAL_USER = "local"
+# The grant to set up a direct channel. Whoever that channel would serve has it.
+SIGNAL = "signal"
 
 
 class RefusedError(WtError):
@@ -27,6 +30,10 @@ class RefusedError(WtError):
 
 class LockedError(RefusedError):
     """A passkey would help."""
+
+
+class RelayDeniedError(RefusedError):
+    """It would put content through a roost, under `hosted_relay: deny`."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +46,9 @@ class Rules:
     paths: tuple[str, ...] = ()
     allow_unsandboxed: bool = False
     locked: bool = False
-
-
-@dataclass(frozen=True)
-class Remote:
-    """Someone at a portal: whom the relay names, and the key that their handshake proved."""
-
-    user_id: str
-    email: str
-    role: str
-    key: bytes
-    # They hold a live token from the passkey ceremony.
-    verified: bool = False
+    people: People = field(default_factory=People)
+    direct: Direct = field(default_factory=Direct)
+    relay_denied: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,8 @@ class Caller:
     @property
     def actor(self) -> str:
         if self.remote:
-            return f"(portal:{self.remote.user_id})"
+            way = "portal" if self.remote.transport == "relay" else self.remote.transport
+            return f"({way}:{self.remote.user_id}{'/' * bool(self.client)}{self.client})"
         return OPERATORS_NAME if self.operator else self.client or clients.DEFAULT
 
     @property
@@ -94,22 +93,50 @@ class Need:
 
 def principal(rules: Rules, caller: Caller) -> str:
     if caller.remote:
-        return rules.owner if caller.remote.user_id == _LOCAL_USER else caller.actor
+        # A local client's name has no colon, so it cannot be one of these.
+        is_owner = rules.people.rank(caller.remote) is Rank.OWNER
+        return rules.owner if is_owner else f"user:{caller.remote.user_id}"
     name = rules.clients.listed.get(caller.actor, Client()).owner or caller.actor
     return rules.owner if caller.operator or name == clients.DEFAULT else name
 
 
+def territory(rules: Rules, caller: Caller) -> Territory | None:
+    """None for a caller who acts for the wing's owner. Everyone else's sessions run in a jail."""
+    if caller.remote is None or rules.people.rank(caller.remote) is Rank.OWNER:
+        return None
+    return Territory.of(rules.people, caller.remote, rules.paths, rules.home)
+
+
+def oversees(rules: Rules, caller: Caller) -> bool:
+    """Whether it sees other principals' sessions. A person may; a model that works for them does not."""
+    remote = caller.remote
+    if remote is None:
+        return caller.operator
+    return remote.transport == "relay" and rules.people.rank(remote) in (Rank.OWNER, Rank.ADMIN)
+
+
 def decide(rules: Rules, caller: Caller, need: Need) -> Client:
     """Raises RefusedError, or gives the terms on which the caller is allowed."""
+    if caller.remote:
+        return _decide_remote(rules, caller, caller.remote, need)
     if (caller.unsandboxed or need.unsandboxed) and not rules.allow_unsandboxed:
         fix = "on a machine that is itself the sandbox, run `wt wing config set allow_unsandboxed=true`"
         raise RefusedError("--unsandboxed needs `allow_unsandboxed: true` in wing.yaml", fix)
     if caller.operator:
         return Client(grants=frozenset((*GRANTS, OPERATOR)))
-    if caller.remote:
-        return _decide_remote(rules, caller.remote, need)
+    return _decide_client(rules, caller, _admit(rules, caller), need)
 
-    client = _admit(rules, caller)
+
+def allows(rules: Rules, caller: Caller, need: Need) -> bool:
+    try:
+        decide(rules, caller, need)
+    except RefusedError:
+        return False
+    return True
+
+
+def _decide_client(rules: Rules, caller: Caller, client: Client, need: Need) -> Client:
+    """An MCP client that works as the wing's owner does, whether here or from afar."""
     if need.grant and need.grant not in client.grants:
         raise RefusedError(f"the client {caller.actor} lacks the grant {need.grant}")
     if need.session is not None and need.session.get("owner") != principal(rules, caller):
@@ -130,32 +157,82 @@ def decide(rules: Rules, caller: Caller, need: Need) -> Client:
     return client
 
 
-def allows(rules: Rules, caller: Caller, need: Need) -> bool:
-    try:
-        decide(rules, caller, need)
-    except RefusedError:
-        return False
-    return True
+def _decide_remote(rules: Rules, caller: Caller, remote: Remote, need: Need) -> Client:
+    client = _admit_remote(rules, remote, need)
+    if need.grant and need.grant not in client.grants:
+        who = "a portal's user" if remote.transport == "relay" else "a remote client"
+        raise RefusedError(f"{who} lacks the grant {need.grant}")
+    own = territory(rules, caller)
+    # Only the owner, in person, can type into a session that has no sandbox. Nobody can start one.
+    may_type = rules.allow_unsandboxed and own is None and oversees(rules, caller) and not need.usage
+    if caller.unsandboxed or (need.unsandboxed and not may_type):
+        fix = "the wing's owner can type into one from a browser, with `allow_unsandboxed: true`"
+        raise RefusedError("a session with no sandbox is not for a remote caller", fix)
+    if own is not None:
+        _check_territory(rules, caller, own, need)
+    elif remote.transport != "relay":
+        return _decide_client(rules, caller, client, need)
+    else:
+        if need.session is not None and not _is_on_offer(rules, need.session.get("cwd", "/")):
+            raise RefusedError("the session is outside the wing's `paths`")
+        if need.listing and not _may_list(rules, need.listing):
+            raise RefusedError(f"{need.listing} is not among the directories that this wing offers")
+        _check_workspace(rules, need.directory)
+    if need.usage:
+        _check_bounds(client, *need.usage(principal(rules, caller)))
+    return client
 
 
-def _decide_remote(rules: Rules, remote: Remote, need: Need) -> Client:
-    """The owner, in person, so every principal's sessions are theirs to see: but only within `paths`."""
-    if remote.user_id != _LOCAL_USER:
-        raise RefusedError("this wing serves only a local portal's own user")
+def _admit_remote(rules: Rules, remote: Remote, need: Need) -> Client:
+    only_greets = replace(need, grant=need.grant or GREETING) == Need(GREETING)
+    coordinates = remote.transport == "relay" and (only_greets or need == Need(SIGNAL))
+    if rules.relay_denied and remote.transport != "direct" and not coordinates:
+        raise RelayDeniedError("this wing has `hosted_relay: deny`", "use `wt mcp connect`")
+    rank = rules.people.rank(remote)
+    if rank is Rank.STRANGER and rules.people.shared:
+        raise RefusedError("the roost gave you no role that this wing knows")
+    if rank is Rank.STRANGER:
+        raise RefusedError("this wing serves only its own user")
+
+    direct = rules.direct
+    terms = Client("", direct.grants, frozenset(), direct.max_sessions, direct.max_spawns_per_hour)
+    if remote.transport != "relay" or need.grant == SIGNAL:
+        if rules.locked:
+            raise RefusedError("this wing is locked, and refuses remote MCP", "use a browser and a passkey")
+        if direct.disabled:
+            raise RefusedError("this wing has disabled direct_mcp")
+        return replace(terms, grants=frozenset((SIGNAL,))) if remote.transport == "relay" else terms
     if rules.locked and not remote.verified:
-        if replace(need, grant=need.grant or GREETING) != Need(GREETING):
+        if not only_greets:
             raise LockedError("this wing is locked", "unlock it with your passkey")
         return Client(grants=frozenset((GREETING,)))
-    if need.grant and need.grant not in (*GRANTS, GREETING):
-        raise RefusedError(f"a portal's user lacks the grant {need.grant}")
-    if need.session is not None and not workspaces.root(
-        need.session.get("cwd", "/"), rules.paths, rules.home
-    ):
-        raise RefusedError("the session is outside the wing's `paths`")
-    if need.listing and not _may_list(rules, need.listing):
-        raise RefusedError(f"{need.listing} is not among the directories that this wing offers")
-    _check_workspace(rules, need.directory)
-    return Client(grants=frozenset((*GRANTS, GREETING)))
+    # A member must not get round the bounds by changing to the browser.
+    return replace(Client() if rank is Rank.OWNER else terms, grants=frozenset((*GRANTS, GREETING)))
+
+
+def _check_territory(rules: Rules, caller: Caller, own: Territory, need: Need) -> None:
+    """No refusal names a path: a link in someone else's directory would give its target away."""
+    if need.session is not None:
+        directory = need.session.get("cwd", "/")
+        if need.session.get("owner") == principal(rules, caller):
+            visible = bool(own.root(directory))
+        else:
+            # Typing there would be acting as its owner, with their HOME and their keys.
+            in_view = own.root(directory) or is_within(directory, rules.people.homes)
+            visible = bool(in_view) and oversees(rules, caller) and need.grant != "terminal.send"
+        if not visible:
+            raise RefusedError("the session is another principal's, or outside your `paths`")
+    for directory in filter(None, (need.directory, need.listing)):
+        if not (root := own.root(directory)):
+            fix = "use ~, which is your own HOME here, or ask the operator to add you to `paths`"
+            raise RefusedError("that directory is outside your `paths`", fix)
+        if root != own.home:
+            _check_workspace(replace(rules, paths=(root,)), directory)
+
+
+def _is_on_offer(rules: Rules, directory: str) -> bool:
+    in_a_home = rules.people.shared and is_within(directory, rules.people.homes)
+    return in_a_home or bool(workspaces.root(directory, rules.paths, rules.home))
 
 
 def _may_list(rules: Rules, directory: str) -> bool:
@@ -172,6 +249,8 @@ def _check_workspace(rules: Rules, directory: str, started_in: str = "") -> None
 
 
 def _admit(rules: Rules, caller: Caller) -> Client:
+    if rules.people.shared:
+        raise RefusedError("a shared wing serves no MCP on its local socket", "use `wt mcp connect`")
     if rules.locked:
         raise RefusedError("this wing is locked, and serves no client", "set `locked: false` in wing.yaml")
     if caller.actor == rules.owner:

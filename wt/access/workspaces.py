@@ -45,7 +45,7 @@ def objection(directory: str, paths: Sequence[str], home: str, started_in: str =
 
 def root(directory: str, paths: Sequence[str], home: str) -> str:
     """The deepest of `paths` that holds it: "" if none does, and "/" if there are none."""
-    roots = [each for each in _unplanted(paths, home) if is_within(directory, each)]
+    roots = [each for each in unplanted(paths, home).values() if is_within(directory, each)]
     return max(roots, key=len, default="" if paths else "/")
 
 
@@ -85,12 +85,12 @@ def _opens_an_outer_repository(directory: str, root: str) -> bool:
     return overlaps(directory, {path for path in guarded if not is_within(path, f"{directory}/.git")})
 
 
-def _unplanted(paths: Sequence[str], home: str) -> list[str]:
-    """Their real paths. An egg could turn one that lies in a cache or in another into a link."""
+def unplanted(paths: Sequence[str], home: str) -> dict[str, str]:
+    """Each with its real path. An egg could turn one that lies in a cache or in another into a link."""
     # Each is resolved once, so that what is judged is what is used.
     resolved = {path: resolve(path) for path in paths}
     if not any(each.links for each in resolved.values()):
-        return [each.path for each in resolved.values()]
+        return {path: each.path for path, each in resolved.items()}
     shared = [*(home + cache[1:] for cache in CACHES), *all_directories(home)]
 
     def is_planted(path: str) -> bool:
@@ -100,7 +100,7 @@ def _unplanted(paths: Sequence[str], home: str) -> list[str]:
             is_within(os.path.dirname(link), each) for link in resolved[path].links for each in writable
         )
 
-    return [each.path for path, each in resolved.items() if not is_planted(path)]
+    return {path: each.path for path, each in resolved.items() if not is_planted(path)}
 
 
 def _holds_programs(directory: str, home: str) -> bool:

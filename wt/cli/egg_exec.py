@@ -21,6 +21,7 @@ _COMMON_FLAGS |= {
     "--checked-cwd": "checked_cwd",
     "--default-config": "default_config",
     "--chosen-under": "chosen_under",
+    "--jailed": "jailed",
 }
 _is_launcher = False
 
@@ -64,8 +65,13 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
     except FileNotFoundError:
         raise WtError("the working directory does not exist", "start from one that does") from None
     session_id, checked = options.pop("session", ""), options.pop("checked_cwd", "")
-    # Whoever types into a session may be a program, whose yes must not become the user's trust.
-    loaded = policy.load(workspace, prompt=error_fd < 0 and not session_id, **options)
+    if options.pop("jailed", False):
+        from wt.access import jail
+
+        loaded = jail.load(workspace, jail.Jail.taken_from(os.environ), os.environ, **options)
+    else:
+        # Whoever types into a session may be a program, whose yes must not become the user's trust.
+        loaded = policy.load(workspace, prompt=error_fd < 0 and not session_id, **options)
     if checked and loaded.workspace != checked:
         raise WtError("the working directory was replaced by a link after the wing had checked it")
     gc.freeze()

@@ -16,7 +16,7 @@ from wt.policy.model import Policy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from wt.policy.layers import Layer
 
@@ -76,7 +76,7 @@ def load(
         chosen = named or project or own
         untrusted = _check_trust(project, own, places, in_docker, prompt, preview) if project else ()
         if chosen_under:
-            _check_choice(chosen, chosen_under, places, cache, default_config)
+            check_choice(chosen, chosen_under, places, lambda there: _in_force(there, cache, default_config))
 
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
         layer = assembly.with_protections(chosen.layer, places, read)
@@ -198,8 +198,18 @@ def _check_trust(
     return reasons
 
 
-def _check_choice(chosen: Chain, top: str, places: Places, cache: Cache, default_config: str | None) -> None:
-    """A subdirectory has no egg.yaml of its project's, and moves every rule with a relative path."""
+def _in_force(places: Places, cache: Cache, default_config: str | None) -> tuple[Chain, bool]:
+    project = _project_policy(places, cache)
+    return project or _own_policy(places, cache, default_config), project is not None
+
+
+def check_choice(
+    chosen: Chain, top: str, places: Places, in_force: Callable[[Places], tuple[Chain, bool]]
+) -> None:
+    """A subdirectory has no egg.yaml of its project's, and moves every rule with a relative path.
+
+    `in_force` gives the policy of a directory above it, and whether that is a project's.
+    """
     from wt.policy import trust, widening
 
     if trust.is_trusted(chosen, places):
@@ -207,10 +217,9 @@ def _check_choice(chosen: Chain, top: str, places: Places, cache: Cache, default
     directory = places.workspace
     while directory != top and _paths.is_within(directory, top):
         directory = os.path.dirname(directory)
-        there = places.replace(workspace=directory)
-        project = _project_policy(there, cache)
-        outer = (project or _own_policy(there, cache, default_config)).layer
-        if project is None:
+        chain, is_a_projects = in_force(places.replace(workspace=directory))
+        outer = chain.layer
+        if not is_a_projects:
             # The user's own grants are meant to follow the workspace.
             moved = {path: rule for path, rule in chosen.layer.grants.items() if path != places.workspace}
             outer = outer.replace(grants=moved | outer.grants)

@@ -147,6 +147,10 @@ class Policy(Record):
     agent_command: tuple[str, ...] = ()
     # Where an earlier egg may have planted a link, even if this policy does not let an egg write there.
     egg_writable: tuple[str, ...] = ()
+    # It is for someone other than this account's owner. HOME is theirs alone and nothing in it runs on the
+    # host. Neither their command nor their repository brings anything into the jail: only `program` does.
+    sealed: bool = False
+    program: str = ""
 
     # The rest is for `wt egg explain`; no backend needs it.
     env_rules: tuple[EnvRule, ...] = ()

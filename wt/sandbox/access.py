@@ -62,9 +62,10 @@ class AccessMap:
                 self._restrict(rule)
         self._hide_runtime_directory()
         self._protect_repositories()
-        self._protect_dotfiles()
-        self._protect_own_cache()
-        self._show_executable(executable)
+        if not policy.sealed:
+            self._protect_dotfiles()
+            self._protect_own_cache()
+        self._show_executable(policy.program if policy.sealed else executable)
 
     def at(self, path: str) -> Access:
         paths = lineage(path)
@@ -192,7 +193,7 @@ class AccessMap:
             if root == workspace or os.path.lexists(os.path.join(root, ".git")):
                 sensitive += git.sensitive_paths(root)
         shared = git.shared_directory(workspace) if self.at(workspace) == "rw" else None
-        if shared and self.at(shared) != "deny" and shared not in self.named:
+        if shared and self.at(shared) != "deny" and shared not in self.named and not self._policy.sealed:
             self.grants[shared] = "rw"
             sensitive += git.sensitive_in_repository(shared)
         lifted = [path for path in self.named if "/.git/" in path + "/" and self.at(path) == "rw"]

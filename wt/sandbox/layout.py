@@ -122,7 +122,7 @@ def _plan(policy: Policy, executable: str) -> Layout:
 
     named_sockets = {path for path in access.named if access.shows(path) and host_sockets.is_socket(path)}
     likely = list(dict.fromkeys(filter(access.shows, (policy.workspace, policy.home))))
-    home_is_writable = access.at(policy.home) == "rw" and os.path.isdir(policy.home)
+    home_is_writable = access.at(policy.home) == "rw" and os.path.isdir(policy.home) and not policy.sealed
     return Layout(
         mounts=tuple(mount for _, mount in sorted(mounts.by_path.items())),
         sockets=tuple(sorted(host_sockets.locate(table, access.shows, likely) - named_sockets)),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from wt.access.approvals import Approvals
 from wt.access.audit import Entry
 from wt.access.clients import Client
 from wt.access.decision import Caller, Need, Rules
+from wt.access.people import Territory
 from wt.access.spawns import SpawnWindow
 from wt.terminal import store
 from wt.wing.config import Config
@@ -60,6 +62,19 @@ class Call:
     @property
     def principal(self) -> str:
         return decision.principal(self.settings.rules, self.caller)
+
+    @cached_property
+    def territory(self) -> Territory | None:
+        return decision.territory(self.settings.rules, self.caller)
+
+    @property
+    def home(self) -> str:
+        return self.territory.home if self.territory else self.settings.rules.home
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Those that the caller may know of."""
+        return self.territory.roots if self.territory else self.settings.rules.paths
 
     def require(self, need: Need) -> Client:
         return decision.decide(self.settings.rules, self.caller, replace(need, grant=self.grant))

@@ -6,22 +6,22 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import yaml
 
 from wt._errors import WtError
 from wt._paths import home_dir
-from wt.access import clients, grants, private
+from wt.access import direct, people, private
 from wt.policy import syntax, values
 from wt.policy.nodes import Invalid, Node, closest, refusing
-from wt.tunnel import passkeys_pinned
+from wt.tunnel import ice, passkeys_pinned
 
 NAME = "wing.yaml"
 # Wingthing's keys for relays and browsers, which a local wing does not have.
 _TOLERATED = (
-    *("roost", "admins", "conv", "connection_mode", "ice_servers", "direct_port", "direct_tls"),
+    *("roost", "conv", "connection_mode", "direct_port", "direct_tls"),
     *(
         "jwt_key",
         "tools_dir",
@@ -35,9 +35,10 @@ _TOLERATED = (
 )
 UNSUPPORTED = {
     "trace": "an egg refuses ptrace, which strace needs",
-    "agent_settings": "it fills a home for each user, and a personal wing has only yours",
-    "org": "an organisation's wing does not serve the control socket",
+    "agent_settings": "it fills each member's home, so it belongs in a shared wing's own egg.yaml",
 }
+# A reload leaves these as they were, so that nothing in one run of the wing sees two values.
+RESTART_BOUND = ("hosted_relay", "org")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,14 @@ class Config:
     auth_ttl: int = 0
     hosted_relay: str = "allow"
     allow_unsandboxed: bool = False
+    direct_mcp: direct.Direct = field(default_factory=direct.Direct)
+    ice_servers: tuple[ice.IceServer, ...] = ()
+    org: str = ""
+    admins: tuple[str, ...] = ()
+    # The entries of `paths` that name some.
+    members: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # No file sets this. `wt roost start` does, for its own wing.
+    shared: bool = False
     warnings: tuple[str, ...] = ()
 
     @property
@@ -66,8 +75,11 @@ class Config:
         return passkeys_pinned.Lock(self.allow_keys, origins, self.auth_ttl)
 
     def as_json(self) -> dict[str, Any]:
-        found = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "warnings"}
-        return found | {"allow_keys": [entry.as_json() for entry in self.allow_keys]}
+        found = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "warnings"}
+        keys = [entry.as_json() for entry in self.allow_keys]
+        # Without the credentials.
+        found["ice_servers"] = [server.url for server in self.ice_servers]
+        return found | {"allow_keys": keys, "direct_mcp": self.direct_mcp.as_json()}
 
 
 def read(state_dir: str) -> bytes:
@@ -91,6 +103,10 @@ def parse(text: str | bytes, filename: str) -> Config:
             if name == "paths" and node.value in (None, ""):
                 # As when its last entry is commented out, which must not open every directory.
                 raise Invalid(key, "has no value", "name a directory, or write [] to set no limit")
+            if name == "hosted_relay" and node.value in (None, ""):
+                raise Invalid(key, "has no value", "write allow or deny")
+            if name == "paths":
+                found["members"] = _members(node)
             if name in READERS and node.value not in (None, ""):
                 found[name] = READERS[name](node)
             elif name not in (*READERS, *_TOLERATED, *UNSUPPORTED):
@@ -138,17 +154,36 @@ def _path(node: Node) -> str:
     return os.path.normpath(home_dir() + path[1:] if path.startswith("~") else path)
 
 
-def _paths(node: Node) -> tuple[str, ...]:
-    """`members` names other people. Local clients act for the owner, who has every path."""
+def _entries(node: Node) -> list[dict[str, Node]]:
     if isinstance(node.value, list) and node.value and not node.items():
         raise Invalid(node, "lists only empty paths", "name a directory, or write [] to set no limit")
-    paths = []
+    entries = []
     for entry in node.items():
-        keys = entry.fields(("path", "members")) if isinstance(entry.value, dict) else {"path": entry}
+        is_mapping = isinstance(entry.value, dict)
+        keys = entry.fields(("path", "members"), keep_empty="members") if is_mapping else {"path": entry}
         if "path" not in keys:
             raise Invalid(entry, "has no path", "write 'path: DIRECTORY'")
-        paths.append(_path(keys["path"]))
-    return tuple(paths)
+        entries.append(keys)
+    return entries
+
+
+def _members(node: Node) -> dict[str, tuple[str, ...]]:
+    members: dict[str, tuple[str, ...]] = {}
+    for keys in _entries(node):
+        listed, path = keys.get("members", Node([], 0)), _path(keys["path"])
+        if listed.value != [] and not listed.items():
+            # As when its last member is commented out, which must not open it to everyone.
+            raise Invalid(keys["path"], "has `members` with nobody in it", "for everyone, write members: []")
+        if listed.items():
+            members[path] = (*members.get(path, ()), *_emails(listed))
+    return members
+
+
+def _emails(node: Node) -> tuple[str, ...]:
+    for entry in node.items():
+        if not re.fullmatch(r"[^\s@,;<>*]+@[^\s@,;<>*]+", entry.text()):
+            raise Invalid(entry, "is not one email address", "write a list, such as [a@example.com]")
+    return tuple(people.folded(entry.text()) for entry in node.items())
 
 
 def _egg_config(node: Node) -> str:
@@ -163,21 +198,17 @@ def _wing_id(node: Node) -> str:
     return node.text()
 
 
-def _direct_mcp(node: Node) -> None:
-    """It governs remote clients, of which there are none. A mistake in it is still refused."""
-    keys = node.fields(("disabled", "allow_grants", "deny_grants", *clients.BOUNDS))
-    clients.bounds(keys)
-    values.boolean(keys.get("disabled", Node.of("false")))
-    allowed, denied = (grants.parse(keys.get(key, Node([], 0))) for key in ("allow_grants", "deny_grants"))
-    if allowed and denied:
-        raise Invalid(node, "has both allow_grants and deny_grants", "keep one")
+def _org(node: Node) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", node.text()):
+        raise Invalid(node, "is not an organisation's name", "use up to 64 letters, digits and . _ -")
+    return node.text()
 
 
 READERS: dict[str, Callable[[Node], object]] = {
     "wing_id": _wing_id,
     "label": Node.text,
     "labels": lambda node: tuple(map(Node.text, node.items())),
-    "paths": _paths,
+    "paths": lambda node: tuple(_path(keys["path"]) for keys in _entries(node)),
     "root": _path,
     "egg_config": _egg_config,
     "backend": values.choice("linux", "docker"),
@@ -187,5 +218,8 @@ READERS: dict[str, Callable[[Node], object]] = {
     "passkey_origins": passkeys_pinned.read_origins,
     "auth_ttl": values.duration,
     "hosted_relay": values.choice("allow", "deny"),
-    "direct_mcp": _direct_mcp,
+    "direct_mcp": direct.parse,
+    "ice_servers": ice.read_servers,
+    "org": _org,
+    "admins": _emails,
 }

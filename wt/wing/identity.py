@@ -57,7 +57,7 @@ def bindings(state_dir: str) -> tuple[Binding, ...]:
             keys = {key: node.text() for key, node in entry.fields(Binding._fields).items()}
             if len(keys) < len(Binding._fields):
                 raise Invalid(entry, "needs both relay_url and user_id", "remove it, and enrol again")
-            binding = Binding(_spelling(keys["relay_url"]), keys["user_id"])
+            binding = Binding(spelling(keys["relay_url"]), keys["user_id"])
             if found.setdefault(binding.relay_url, binding) != binding:
                 raise Invalid(entry, "binds a second user of the same roost", "keep one")
     return tuple(found.values())
@@ -65,7 +65,7 @@ def bindings(state_dir: str) -> tuple[Binding, ...]:
 
 def bound_user(state_dir: str, url: str) -> str:
     """Empty if no user of that roost is the owner."""
-    return dict(bindings(state_dir)).get(_spelling(url), "")
+    return dict(bindings(state_dir)).get(spelling(url), "")
 
 
 def bind(state_dir: str, url: str, user_id: str | None) -> None:
@@ -79,7 +79,7 @@ def bind(state_dir: str, url: str, user_id: str | None) -> None:
     files.write(state_dir, _OWNER, f"id: {json.dumps(owner(state_dir))}\n{listing}")
 
 
-def _spelling(url: str) -> str:
+def spelling(url: str) -> str:
     url = url.strip().lower().rstrip("/")
     return url.removesuffix(":443" if url.startswith("https:") else ":80")
 

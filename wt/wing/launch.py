@@ -14,7 +14,7 @@ from typing import Any
 from wt import policy as policies
 from wt._errors import WtError
 from wt._paths import home_dir
-from wt.access import workspaces
+from wt.access import homes, jail, workspaces
 from wt.access.decision import OPERATORS_NAME, OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
 from wt.mcp.tools import LONGEST_TEXT
 from wt.policy import profiles
@@ -41,11 +41,13 @@ class Request:
 
 def workspace(call: Call, wanted: str) -> str:
     """A client's choice is judged before it is looked at, so a refusal tells nothing of what is there."""
-    rules, start = call.settings.rules, call.caller.cwd or call.settings.rules.home
-    if not wanted and rules.paths and not call.allows(Need(directory=os.path.realpath(start))):
-        wanted = rules.paths[0]
+    start = call.caller.cwd or call.home
+    if call.territory:
+        homes.create(call.home)
+    if not wanted and call.paths and not call.allows(Need(directory=os.path.realpath(start))):
+        wanted = call.paths[0]
     if wanted == "~" or wanted.startswith("~/"):
-        wanted = rules.home + wanted[1:]
+        wanted = call.home + wanted[1:]
     directory = os.path.realpath(os.path.join(start, wanted))
     call.require(Need(directory=directory))
     if not os.path.isdir(directory):
@@ -65,23 +67,30 @@ def chosen_under(call: Call, cwd: str) -> str | None:
     """The directory whose policy a client's choice of `cwd` must not escape, if that is another."""
     rules = call.settings.rules
     top = cwd if call.caller.operator else workspaces.top(cwd, rules.paths, rules.home, call.caller.cwd)
+    top = call.territory.root(cwd) if call.territory else top
     return None if top == cwd else top
+
+
+def _jail(call: Call) -> jail.Jail | None:
+    return jail.Jail(call.territory.home, call.territory.closed) if call.territory else None
 
 
 def load_policy(call: Call, cwd: str, request: Request, environ: Mapping[str, str], **more: Any) -> Policy:
     settings = call.settings.config
     backend = request.backend or ("docker" if settings.backend == "docker" else None)
-    policy = policies.load(
-        cwd,
-        config=request.config,
-        default_config=settings.egg_config,
-        agent=request.agent,
-        environ=environ,
-        backend=request.backend if call.caller.unsandboxed else backend,
-        unsandboxed=call.caller.unsandboxed,
-        prompt=False,
-        **more,
-    )
+    common: dict[str, Any] = {"default_config": settings.egg_config, "agent": request.agent, **more}
+    if cell := _jail(call):
+        policy = jail.load(cwd, cell, {**environ, "WINGTHING_DIR": call.settings.state_dir}, **common)
+    else:
+        policy = policies.load(
+            cwd,
+            config=request.config,
+            environ=environ,
+            backend=request.backend if call.caller.unsandboxed else backend,
+            unsandboxed=call.caller.unsandboxed,
+            prompt=False,
+            **common,
+        )
     if policy.workspace != cwd and not request.config:
         raise RefusedError(f"{cwd} was replaced by a link while it was being checked")
     # `rw:./` cancels a base's denial of the same path, which a client could bring about by its choice of cwd.
@@ -96,9 +105,11 @@ class Launch:
         self.id = spawn.new_id()
         cwd = workspace(call, request.cwd)
         state_dir = call.settings.state_dir
-        secrets = credentials.load(state_dir)
+        cell = _jail(call)
+        secrets = {} if cell else credentials.load(state_dir)
         given = own_environment() if request.environment is None else dict(request.environment)
         given["WINGTHING_DIR"] = state_dir
+        given = cell.environment(given) if cell else given
         # What a person exported wins over the file, and the file over what the wing was started with.
         offered = given | secrets if request.environment is None else secrets | given
         self._chosen_under = chosen_under(call, cwd)
@@ -112,7 +123,7 @@ class Launch:
     def shell(self) -> list[str]:
         if "shell" in self._settings:
             return [str(self._settings["shell"].value)]
-        if self.policy.backend == "docker":
+        if self.policy.backend == "docker" or self.policy.sealed:
             return ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
         return [self._environment.get("SHELL") or "/bin/sh"]
 
@@ -157,11 +168,24 @@ class Launch:
         )
 
         async def perform() -> Result:
+            if policy.sealed:
+                await asyncio.to_thread(self._furnish_home)
             if not call.caller.operator:
                 call.spawns.add(call.principal)
             return describe(await asyncio.to_thread(start))
 
         return Action(perform, {"command": list(command), **facts, "policy": policy.source})
+
+    def _furnish_home(self) -> None:
+        sources = jail.agent_settings(self._environment, self._call.settings.config.egg_config)
+        for agent, source in sources.items():
+            settings = homes.read_settings({agent: source})
+            try:
+                homes.layer_in(self.policy.home, settings)
+            except WtError:
+                # A terminal still starts, or nobody could mend their HOME.
+                if agent == self._request.agent:
+                    raise
 
     def _launcher(self) -> list[str]:
         """The launcher loads the policy again and judges the very bytes that it reads, so a file that is
@@ -171,6 +195,7 @@ class Launch:
             "--session": self.id,
             "--checked-cwd": None if request.config else policy.workspace,
             "--chosen-under": self._chosen_under,
+            "--jailed": "yes" if policy.sealed else None,
             "--agent": request.agent,
             "--config": request.config,
             "--default-config": self._call.settings.config.egg_config,
@@ -197,7 +222,8 @@ class Launch:
     def _refuse_unsupported(self) -> None:
         for key, setting in self._settings.items():
             name = key.partition(".")[0]
-            if name in config.UNSUPPORTED and setting.value:
+            is_for_members = name == "agent_settings" and self._call.settings.rules.people.shared
+            if name in config.UNSUPPORTED and setting.value and not is_for_members:
                 cause = f"{setting.origin.detail}: {name} is not supported: {config.UNSUPPORTED[name]}"
                 raise WtError(cause, "remove it")
 

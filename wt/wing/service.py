@@ -14,13 +14,13 @@ from wt import __version__
 from wt import policy as policies
 from wt._errors import WtError
 from wt._paths import home_dir
-from wt.access import audit, clients, decision
+from wt.access import audit, clients, decision, homes, jail, people
 from wt.access.approvals import Approvals
-from wt.access.decision import Caller, Need, RefusedError, Rules
+from wt.access.decision import Caller, Need, RefusedError, RelayDeniedError, Rules
 from wt.access.grants import OPERATOR
 from wt.access.spawns import SpawnWindow
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
-from wt.wing import config, credentials, identity, run_tools, terminal_tools, wing_tools
+from wt.wing import config, credentials, identity, launch, run_tools, terminal_tools, wing_tools
 from wt.wing.call import Action, Call, Result, Settings
 
 
@@ -52,10 +52,33 @@ def read_settings(state_dir: str, flags: Mapping[str, Any], *, serving: bool = T
     rules = Rules(identity.owner(state_dir), home_dir(), allow_unsandboxed=found.allow_unsandboxed)
     if serving:
         rules = replace(rules, clients=clients.load(state_dir), paths=tuple(found.paths), locked=found.locked)
+        rules = replace(rules, people=_people(state_dir, found), direct=found.direct_mcp)
+        rules = replace(rules, relay_denied=found.hosted_relay == "deny")
         credentials.load(state_dir)
         if found.egg_config:
             policies.load(state_dir, config=found.egg_config)
+        if rules.people.shared:
+            _check_shared(state_dir, found)
     return Settings(state_dir, found.wing_id or identity.wing_id(state_dir), found, rules)
+
+
+def _check_shared(state_dir: str, found: config.Config) -> None:
+    if found.backend != "linux":
+        raise WtError("a shared wing's jails need the linux backend", "set `backend: linux` in wing.yaml")
+    environ = {**launch.own_environment(), "WINGTHING_DIR": state_dir}
+    jail.check_wing(found.paths, environ, found.egg_config)
+    homes.read_settings(jail.agent_settings(environ, found.egg_config))
+
+
+def _people(state_dir: str, found: config.Config) -> people.People:
+    return people.People(
+        frozenset((each.relay_url, each.user_id) for each in identity.bindings(state_dir)),
+        found.org,
+        found.shared,
+        frozenset(found.admins),
+        {path: frozenset(emails) for path, emails in found.members.items()},
+        os.path.join(os.path.realpath(state_dir), people.HOMES),
+    )
 
 
 class Wing:
@@ -74,8 +97,9 @@ class Wing:
 
     def reload(self) -> None:
         """All of the new rules, or none of them."""
+        kept = {key: getattr(self.settings.config, key) for key in config.RESTART_BOUND}
         try:
-            self.settings = read_settings(self.settings.state_dir, self._flags)
+            self.settings = read_settings(self.settings.state_dir, {**self._flags, **kept})
         except (WtError, OSError) as error:
             self._reload_error = str(error)
             _log.error("not reloaded, so the earlier rules hold: %s", error)
@@ -108,8 +132,8 @@ class Wing:
             approved = await self._confirm(caller, tool, arguments, entry)
             turn = self._turn(caller, tool)
             await turn.acquire()
-        except BaseException:
-            await asyncio.shield(self.record_refusal(caller, entry))
+        except BaseException as error:
+            await asyncio.shield(self.record_refusal(caller, entry, isinstance(error, RelayDeniedError)))
             raise
         # Shielded: a caller that leaves now must neither lose its record nor free the turn early.
         admission = asyncio.create_task(self._admit(caller, tool, arguments, entry, approved))
@@ -117,8 +141,10 @@ class Wing:
         outcome = await asyncio.shield(admission)
         return await outcome.perform() if isinstance(outcome, Action) else outcome
 
-    async def record_refusal(self, caller: Caller, entry: audit.Entry) -> None:
+    async def record_refusal(self, caller: Caller, entry: audit.Entry, relay_denied: bool = False) -> None:
         async with self._turn(caller):
+            if relay_denied:
+                await asyncio.to_thread(audit.append_relay_denial, self.settings.state_dir, entry.tool)
             await self._record(entry, allowed=False)
 
     async def _confirm(
@@ -175,11 +201,13 @@ class Wing:
             raise WtError("an argument holds a NUL, or text that is not Unicode") from error
 
     def _offers(self, caller: Caller) -> Mapping[str, Offer]:
-        return self.remote_offers if caller.remote else _LOCAL_OFFERS
+        is_relayed = caller.remote and caller.remote.transport == "relay"
+        return self.remote_offers if is_relayed else _LOCAL_OFFERS
 
     def _turn(self, caller: Caller, tool: str = "") -> asyncio.Lock:
         """A caller's calls queue behind its own, and so take at most two of the threads that all share."""
-        counted = tool in _EXCLUSIVE and not caller.operator
+        # A remote client can give itself any number of names.
+        counted = (tool in _EXCLUSIVE and not caller.operator) or caller.remote
         who = decision.principal(self.settings.rules, caller) if counted else caller.actor
         return self._turns.setdefault((who, tool in _EXCLUSIVE), asyncio.Lock())
 

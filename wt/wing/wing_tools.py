@@ -38,13 +38,15 @@ def wingthing_capabilities(call: Call) -> Action:
 
 
 def wing_list(call: Call) -> Action:
-    return answer({"wings": [{**_identity(call), "local": True}]})
+    return answer({"wings": [{**_identity(call), "local": call.caller.remote is None}]})
 
 
 def sandbox_explain(call: Call) -> Action:
     given = call.arguments
     cwd = launch.workspace(call, given.get("cwd", ""))
     environ = launch.own_environment()
+    if call.territory:
+        environ.pop("WT_PROVIDER_BASE_URL", None)
     if given.get("provider_base_url"):
         environ["WT_PROVIDER_BASE_URL"] = given["provider_base_url"]
     file = _project_file(call, cwd, given["config"]) if given.get("config") else None
@@ -89,7 +91,7 @@ def _identity(call: Call) -> Result:
         "protocol": control.VERSION,
         "isolation": call.caller.isolation,
         "backend": "none" if call.caller.unsandboxed else config.backend,
-        "paths": config.paths,
+        "paths": call.paths,
     }
 
 
@@ -97,7 +99,10 @@ def _project_file(call: Call, cwd: str, name: str) -> str:
     if call.caller.unsandboxed:
         raise WtError("an unsandboxed session has no policy", "leave out config")
     path = os.path.realpath(os.path.join(cwd, name))
-    if not is_within(path, cwd) or is_within(path, os.path.realpath(call.settings.state_dir)):
+    is_hidden = is_within(path, os.path.realpath(call.settings.state_dir))
+    if call.territory:
+        is_hidden = not call.territory.root(path)
+    if not is_within(path, cwd) or is_hidden:
         raise RefusedError(f"config must be a file in {cwd}")
     if not path.endswith((".yaml", ".yml")):
         raise RefusedError("config must be a YAML policy")

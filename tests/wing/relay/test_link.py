@@ -180,14 +180,9 @@ async def test_a_wing_arrives_through_a_reverse_tunnel(home):
             assert (await remote.request("wing.info"))["home"] == str(home)
 
 
-@pytest.mark.parametrize(
-    ("wing_yaml", "url", "message"),
-    [("", "no address", "not a portal's address"), ("hosted_relay: deny", "", "--local-only")],
-)
-def test_what_stops_the_start(wing_yaml, url, message):
-    wings.write("wing.yaml", wing_yaml)
-    with pytest.raises(WtError, match=message):
-        link.Link(Wing(read_settings(state_dir(), {}), {}), url)
+def test_a_bad_address_stops_the_start():
+    with pytest.raises(WtError, match="not a portal's address"):
+        link.Link(Wing(read_settings(state_dir(), {}), {}), "no address")
 
 
 def test_a_wing_without_a_portal_imports_none_of_this():

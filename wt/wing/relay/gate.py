@@ -14,9 +14,11 @@ from wt.access import audit, decision
 from wt.access.decision import Caller, LockedError, RefusedError, Remote
 from wt.mcp.tools import Tool
 from wt.terminal.viewer import OccupiedError
-from wt.tunnel import passkeys
+from wt.tunnel import envelopes, passkeys
+from wt.wing import identity
 from wt.wing.call import Action, Call, Result, answer
 from wt.wing.relay import tools
+from wt.wing.relay.direct import Direct
 from wt.wing.service import Offer, Wing
 
 _log = logging.getLogger("wt.wing")
@@ -41,8 +43,9 @@ _CODES = (
 class Gate:
     """One for the wing's whole life, so that tokens and the rate outlast a connection."""
 
-    def __init__(self, wing: Wing) -> None:
-        self.wing = wing
+    def __init__(self, wing: Wing, roost: str = "") -> None:
+        """`roost` is the address that the wing was enrolled at, or "" for a portal with a shared secret."""
+        self.wing, self.roost = wing, identity.spelling(roost)
         self._passkeys = passkeys.Passkeys()
         # Handlers run on threads.
         self._passkeys_lock = threading.Lock()
@@ -53,11 +56,12 @@ class Gate:
         wing.remote_offers = tools.OFFERS | {
             "passkey.auth.begin": Offer(begin, self._begin),
             "passkey.auth.finish": Offer(finish, self._finish),
+            "webrtc.offer": Direct(wing).offer,
         }
 
     def caller(self, sender: Remote, token: object) -> Caller:
         """Only for now: a token expires, and a reload can revoke it."""
-        return Caller(remote=replace(sender, verified=self.verifies(sender, token)))
+        return Caller(remote=replace(sender, roost=self.roost, verified=self.verifies(sender, token)))
 
     def verifies(self, sender: Remote, token: object) -> bool:
         config = self.wing.settings.config
@@ -73,11 +77,12 @@ class Gate:
     async def record_refusal(self, sender: Remote, tool: object, target: str = "") -> None:
         """For what never became a call."""
         await self._keep_to_the_rate()
-        caller = Caller(remote=sender)
+        caller = self.caller(sender, None)
         name = tool if isinstance(tool, str) and tool in self.wing.remote_offers else "(invalid)"
         principal = decision.principal(self.wing.settings.rules, caller)
         entry = audit.Entry(principal, caller.actor, name, audit.digest({}), caller.isolation, target)
-        await self.wing.record_refusal(caller, entry)
+        is_content = envelopes.purpose(name) == "wing-control"
+        await self.wing.record_refusal(caller, entry, self.wing.settings.rules.relay_denied and is_content)
 
     async def _keep_to_the_rate(self) -> None:
         """Each call costs a write to disk, even from someone whom a locked wing refuses."""

@@ -6,10 +6,11 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from wt._errors import WtError
-from wt.access import audit, decision
+from wt.access import audit, decision, homes
 from wt.access.decision import Caller, Need, RefusedError
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
 from wt.policy import profiles
@@ -40,11 +41,12 @@ def judge_attachment(settings: Settings, caller: Caller, session: store.Terminal
 
 def _info(call: Call) -> Action:
     settings = call.settings
-    authorized = decision.allows(settings.rules, call.caller, Need("wing.read"))
+    authorized = decision.allows(replace(settings.rules, relay_denied=False), call.caller, Need("wing.read"))
     info = {"wing_id": settings.wing_id, "label": settings.config.label, "locked": settings.config.locked}
+    info["hosted_relay"] = settings.config.hosted_relay
     if not authorized:
         return answer({**info, "authorized": False})
-    info |= {"authorized": True, "home": settings.rules.home, "spectate": settings.config.spectate}
+    info |= {"authorized": True, "home": call.home, "spectate": settings.config.spectate}
     capabilities = wing_tools.wingthing_capabilities(call)
 
     async def perform() -> Result:
@@ -101,18 +103,21 @@ def _preview(call: Call) -> Action:
 
 
 def _directories(call: Call) -> Action:
-    rules, wanted = call.settings.rules, call.arguments.get("path", "")
+    paths, wanted = call.paths, call.arguments.get("path", "")
+    if call.territory:
+        homes.create(call.home)
+        paths = (*paths, call.home)
 
     def may_list(path: str) -> bool:
         return call.allows(Need(listing=path))
 
-    if rules.paths and not wanted:
-        roots = dict.fromkeys(filter(may_list, map(os.path.realpath, rules.paths)))
+    if paths and not wanted:
+        roots = dict.fromkeys(filter(may_list, map(os.path.realpath, paths)))
         entries = [{"name": root, "path": root} for root in roots if os.path.isdir(root)]
         return answer({"path": "", "parent": None, "usable": False, "entries": entries, "truncated": False})
 
     wanted = "." + wanted[1:] if wanted == "~" or wanted.startswith("~/") else wanted
-    directory = os.path.realpath(os.path.join(rules.home, wanted))
+    directory = os.path.realpath(os.path.join(call.home, wanted))
     call.require(Need(listing=directory))
     if not os.path.isdir(directory):
         raise WtError(f"{directory} is not a directory")
@@ -123,14 +128,14 @@ def _directories(call: Call) -> Action:
         if not is_link or (may_list(path) and os.path.isdir(path)):
             entries.append({"name": name, "path": path})
     above = os.path.dirname(directory)
-    parent = above if above != directory and may_list(above) else "" if rules.paths else None
+    parent = above if above != directory and may_list(above) else "" if paths else None
     here = {"path": directory, "parent": parent, "usable": call.allows(Need(directory=directory))}
     return answer({**here, "entries": entries, "truncated": len(found) > _MOST_ENTRIES})
 
 
 def _audit(call: Call) -> Action:
-    """A record with a target is shown only to a caller who may see that session."""
-    given = call.arguments
+    """A record with a target is shown only to a caller who may see that session. Members get their own."""
+    given, everyones = call.arguments, decision.oversees(call.settings.rules, call.caller)
     if "session" in given:
         visible = {call.session(given["session"]).id}
     else:
@@ -138,7 +143,8 @@ def _audit(call: Call) -> Action:
     records = []
     for record in _newest_first(os.path.join(call.settings.state_dir, audit.NAME)):
         is_poll = record.get("tool") in _POLLS and record.get("decision") == "allowed"
-        if not is_poll and str(record.get("target", "")) in visible:
+        is_theirs = everyones or record.get("principal") == call.principal
+        if is_theirs and not is_poll and str(record.get("target", "")) in visible:
             records.append(record)
             if len(records) == given["limit"]:
                 break

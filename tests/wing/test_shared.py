@@ -1,0 +1,251 @@
+"""A shared wing's jails, tried from inside real eggs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.wing import people, wings
+from tests.wing.people import person
+from tests.wing.wings import refused, run, write
+from wt._errors import WtError
+from wt._paths import state_dir
+
+
+@pytest.fixture
+def team(home):
+    """`work` is everyone's, but for `work/inner`, which is Ada's like `ada`."""
+    for name in ("work/inner", "ada"):
+        (home / name).mkdir(parents=True)
+    return (
+        "org: team\npaths:\n- ~/work\n"
+        "- {path: ~/work/inner, members: [ADA@example.com]}\n- {path: ~/ada, members: [ada@example.com]}\n"
+    )
+
+
+def private_home(name):
+    return Path(state_dir(), "user-homes", name)
+
+
+def program(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\necho {text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.namespaces
+def test_a_member_finds_nothing_of_another_or_of_the_operator(home, team, monkeypatch):
+    monkeypatch.setenv("FROM_THE_SHELL", "canary-shell")
+    write("credentials.yaml", "ANTHROPIC_API_KEY: canary-key")
+    write("egg.yaml", "env: '*'")
+    wing = people.wing(team)
+    ada, bob = person(wing, "ada"), person(wing, "bob")
+    (home / "notes").write_text("canary-operator")
+    (home / "work/inner/plan").write_text("canary-inner")
+    (home / "work/open").write_text("everyones")
+    session = ada("terminal_start", cwd="~/../../../ada", command=["sh"])["session"]
+    keys = "echo canary-home >~/.diary; echo canary-path >plan; echo wr''itten"
+    ada("terminal_send", session=session, input=keys, enter=True)
+    assert ada("terminal_wait", session=session, contains="written")["outcome"] == "matched"
+
+    secrets = [home / "notes", home / "work/inner/plan", home / "ada/plan", private_home("ada") / ".diary"]
+    secrets.append(Path(state_dir(), "credentials.yaml"))
+    assert all("canary" in path.read_text() for path in secrets)
+    script = f"cat open {' '.join(map(str, secrets))}; env; cat /proc/1/environ; echo one >~/.profile"
+    seen = run(bob, f"{script}; mv inner moved; echo HOMES $(ls ~/..)", cwd=str(home / "work"))
+    assert "everyones" in seen and "HOMES bob\n" in seen + "\n"
+    assert "canary" not in seen and "WT_JAIL" not in seen.replace("\n", "")
+    assert (home / "work/inner/plan").exists()
+    assert "one\ntwo" in run(bob, "echo two >>~/.profile; cat ~/.profile"), "HOME lasts, and stays writable"
+
+    assert session not in [each["session"] for each in bob("terminal_list")["sessions"]]
+    refused("there is no session", bob, "terminal_read", session=session)
+    assert bob("wingthing_capabilities")["paths"] == (str(home / "work"),)
+
+
+@pytest.mark.namespaces
+def test_no_link_command_or_repository_of_a_members_brings_anything_in(home, team):
+    bob = person(people.wing(team), "bob")
+    bob("sandbox_explain")
+    secret = program(home / "tools/secret", "canary-operator")
+    agent = home / ".local/bin/claude"
+    program(agent, f"agent started; cat ~/.cache/secret ~/.claude/secret {secret}")
+    for name in (".cache", ".claude"):
+        (private_home("bob") / name).symlink_to(secret.parent)
+    seen = wings.finished(bob, bob("agent_start", agent="claude")["session"])
+    assert "agent started" in seen and "canary" not in seen
+    seen = wings.finished(bob, bob("terminal_start", command=[str(secret)])["session"])
+    assert "command not found" in seen
+
+    git = ["git", "-C", home / "tools", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for words in ("init -q", "commit -q --allow-empty -m canary", f"worktree add -q {home}/work/tree"):
+        subprocess.run([*git, *words.split()], check=True)
+    assert "No such file" in run(bob, f"ls {home}/tools/.git", cwd=str(home / "work/tree"))
+
+
+@pytest.mark.namespaces
+def test_agent_settings_are_layered_into_a_members_home(home, team):
+    (home / "claude.json").write_text('\ufeff{"permissions": {"deny": ["WebFetch"]}}')
+    write("egg.yaml", "agent_settings: {claude: ~/claude.json}")
+    wings.install_agent("claude", "true")
+    bob = person(people.wing(team), "bob")
+    settings = private_home("bob") / ".claude/settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('{"theme": "dark", "permissions": {"deny": [], "ask": ["Bash"]}}')
+    seen = json.loads(run(bob, "cat ~/.claude/settings.json"))
+    assert seen == {"theme": "dark", "permissions": {"deny": ["WebFetch"], "ask": ["Bash"]}}
+
+    settings.parent.rename(home / "elsewhere")
+    settings.parent.symlink_to(home / "elsewhere")
+    (home / "elsewhere/settings.json").write_text("untouched")
+    refused("cannot be written", bob, "agent_start", agent="claude")
+    assert (home / "elsewhere/settings.json").read_text() == "untouched"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("fs: [ro:HOME/notes]", "reads .*notes"),
+        ("fs: [ro:HOME/ada]", "reads .*ada"),
+        ("fs: [ro:./link]", "reads .*link"),
+        ("fs: [ro:/etc]", "reads /etc"),
+        ("fs: [rw:/usr/local]", "writes /usr/local"),
+        ("network: example.com", "connects to example.com"),
+        ("network: {local_ports: [5432]}", "port 5432"),
+        ("env: [ANTHROPIC_API_KEY]", "reads the variable"),
+        ("agent_settings: {claude: HOME/notes}", "agent_settings"),
+        ("base: HOME/notes", "outside the project"),
+        ("base: HOME/missing", "outside the project"),
+        ("base: ./link", "outside the project"),
+        ("base: x/../../credentials", "outside the project"),
+    ],
+)
+def test_a_projects_file_widens_nothing(home, team, text, message):
+    (home / "notes").write_text("fs: []")
+    (home / "work/link").symlink_to(home / "notes")
+    bob, cwd = person(people.wing(team), "bob"), str(home / "work")
+    (home / "work/other.yaml").write_text(text.replace("HOME", str(home)))
+    refused(message, bob, "sandbox_explain", cwd=cwd, config="other.yaml")
+    (home / "work/other.yaml").rename(home / "work/egg.yaml")
+    refused(message, bob, "terminal_start", cwd=cwd)
+
+
+def test_a_projects_file_may_narrow_and_a_subdirectory_does_not_escape_it(home, team):
+    bob, work = person(people.wing(team), "bob"), home / "work"
+    (work / "src/private").mkdir(parents=True)
+    (work / "egg.yaml").write_text("fs: [deny:./src/private, ro:/]")
+    policy = bob("sandbox_explain", cwd=str(work))
+    assert {str(work / "src/private"), str(work / "inner")} <= set(policy["deny"])
+    assert "/" not in [mount["source"] for mount in policy["mounts"]]
+    refused("allows more than", bob, "sandbox_explain", cwd=str(work / "src"))
+
+
+def test_trust_widens_a_policy_but_never_to_the_operators_files(home, team, monkeypatch):
+    bob, work = person(people.wing(team), "bob"), home / "work"
+    monkeypatch.chdir(work)
+    (work / "egg.yaml").write_text("network: example.com")
+    wings.cli("egg", "trust")
+    assert bob("sandbox_explain", cwd=str(work))["domains"] == ["example.com"]
+    (work / "egg.yaml").write_text(f"fs: [ro:{home}]")
+    wings.cli("egg", "trust")
+    refused("other people's files", bob, "sandbox_explain", cwd=str(work))
+
+
+def test_a_base_under_the_tilde_is_the_operators(home, team):
+    (home / "base.yaml").write_text("network: example.com")
+    write("egg.yaml", "base: ~/base.yaml")
+    private_home("bob").mkdir(parents=True)
+    (private_home("bob") / "base.yaml").write_text("network: '*'")
+    assert person(people.wing(team), "bob")("sandbox_explain")["domains"] == ["example.com"]
+
+
+@pytest.mark.parametrize(
+    ("wing_yaml", "egg_yaml"),
+    [
+        ("paths: ['~']", ""),
+        ("paths: [~/.wingthing/bases]", ""),
+        ("paths: [~/work]\negg_config: ~/work/policy.yaml", ""),
+        ("paths: [~/work]\negg_config: ~/work/link/policy.yaml", ""),
+        ("paths: [~/alias]\negg_config: ~/work/policy.yaml", ""),
+        ("paths: [~/work]", "base: ~/work/policy.yaml"),
+        ("paths: [~/work]", "agent_settings: {claude: ~/work/policy.yaml}"),
+        ("paths: [~/.local]", ""),
+        ("egg_config: ~/.wingthing/egg.yaml", "fs: [rw:HOME]"),
+    ],
+)
+def test_a_policy_root_that_a_member_could_write_is_refused(home, team, wing_yaml, egg_yaml):
+    for name in ("work/policy.yaml", "policy.yaml"):
+        (home / name).write_text('{"env": ["LANG"]}')
+    (home / "work/link").symlink_to(home)
+    (home / "alias").symlink_to("work")
+    wing = people.wing(team)
+    if egg_yaml:
+        write("egg.yaml", egg_yaml.replace("HOME", str(home)))
+    people.wing(wing_yaml)
+    with pytest.raises(WtError, match="members could write"):
+        people.wing(f"org: team\n{wing_yaml}")
+    wing.reload()
+    assert "members could write" in wing.status()["reload_error"]
+
+
+def test_a_policy_with_a_second_hard_link_is_refused(home, team):
+    os.link(write("egg.yaml", "env: [LANG]"), home / "work/copy")
+    with pytest.raises(WtError, match="hard link"):
+        people.wing(team)
+
+
+_WITH_BIND_MOUNTS = """
+import subprocess, sys
+from tests.wing import people, wings
+from wt._errors import WtError
+
+home, team = sys.argv[1:]
+bob = people.person(people.wing(team), "bob")
+for source in (".wingthing", ".wingthing/bases", ".", "ada"):
+    subprocess.run(["mount", "--bind", f"{home}/{source}", f"{home}/work/alias"], check=True)
+    for attempt in (lambda: people.wing(team), lambda: bob("sandbox_explain", cwd=f"{home}/work")):
+        try:
+            attempt()
+            print("allowed")
+        except WtError as error:
+            print(error.cause[:19])
+    if source == "ada":
+        print(wings.run(bob, "cat alias/plan", cwd=f"{home}/work"))
+    subprocess.run(["umount", "--lazy", f"{home}/work/alias"], check=True)
+"""
+
+
+@pytest.mark.namespaces
+def test_a_bind_mount_gives_no_way_round(home, team, request):
+    (home / "work/alias").mkdir()
+    (home / "ada/plan").write_text("canary")
+    write("bases/team.yaml", "{}")
+    command = ["unshare", "--map-root-user", "--mount", sys.executable, "-c", _WITH_BIND_MOUNTS, home, team]
+    lines = subprocess.check_output(command, text=True, cwd=request.config.rootpath).splitlines()
+    assert lines[:8] == ["members could write"] * 6 + ["allowed"] * 2
+    assert "No such file" in lines[8]
+
+
+def test_the_local_socket_serves_only_the_operator(team):
+    wings.start(wing=team)
+    assert "serves no MCP" in wings.cli("mcp", "stdio", status=1)
+    refused("serves no MCP", wings.client(), "terminal_list")
+    assert json.loads(wings.cli("wing", "status", "--json"))["config"]["org"] == "team"
+    assert wings.configure(wing="") == ""
+    refused("serves no MCP", wings.client(), "terminal_list")
+    assert "stopped" in wings.cli("wing", "stop")
+
+
+def test_setting_paths_keeps_their_members(home, team):
+    write("wing.yaml", team)
+    found = json.loads(wings.cli("wing", "config", "--json", "set", "paths=~/ada,~/new"))
+    assert found["members"] == {str(home / "ada"): ["ada@example.com"]}
+
+
+def test_a_shared_wing_needs_the_linux_backend():
+    with pytest.raises(WtError, match="linux backend"):
+        people.wing("backend: docker", shared=True)

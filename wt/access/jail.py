@@ -1,0 +1,238 @@
+"""The policy of a session on a shared wing: the operator's own, in a jail, around one person's HOME.
+
+The wing works it out to judge a call, and the launcher works it out again from the bytes that it reads.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from typing import NamedTuple
+
+from wt._errors import PolicyError
+from wt._paths import is_within
+from wt._text import printable
+from wt.access import policy_roots
+from wt.policy import assembly, ceiling, files, guards, layers, loading, profiles, trust, widening
+from wt.policy.agents import PROVIDER_URL
+from wt.policy.cache import Cache
+from wt.policy.chain import Chain
+from wt.policy.layers import Layer, Places
+from wt.policy.model import Origin, PathRule, Policy
+from wt.sandbox.mountinfo import MountTable
+
+# The launcher's arguments can be read in the egg, and other people's paths are not for a member to know.
+VARIABLE = "WT_JAIL"
+# Not all of /etc, where the operator's account may be able to read tokens and keys.
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt/wt/agents"),
+    *(
+        f"/etc/{name}"
+        for name in (
+            *("alternatives", "bash.bashrc", "ca-certificates", "fonts", "group", "hosts", "inputrc"),
+            *("ld.so.cache", "localtime", "mime.types", "nsswitch.conf", "os-release", "passwd"),
+            *("protocols", "services", "ssl/certs", "ssl/openssl.cnf", "terminfo"),
+        )
+    ),
+)
+# All that a member gets of the wing's environment, whatever the policy's `env` says.
+_INHERITED = ("PATH", "LANG", "TERM", "USER")
+_JAILED = Origin("automatic", "a shared wing's jail")
+
+
+class Jail(NamedTuple):
+    home: str
+    # The entries of `paths` that are other people's.
+    closed: Sequence[str]
+
+    def environment(self, wings: Mapping[str, str]) -> dict[str, str]:
+        """For the launcher, which also has to find the state directory, and the host's own proxy."""
+        needed = (*_INHERITED, "HOME", "WINGTHING_DIR")
+        kept = {name: wings[name] for name in wings if name in needed or name.lower().endswith("_proxy")}
+        return kept | {VARIABLE: json.dumps(self)}
+
+    @classmethod
+    def taken_from(cls, environ: MutableMapping[str, str]) -> Jail:
+        if VARIABLE not in environ:
+            raise PolicyError("--jailed is for a shared wing's own use", "leave it out")
+        return cls(*json.loads(environ.pop(VARIABLE)))
+
+
+def load(
+    workspace: str,
+    jail: Jail,
+    environ: Mapping[str, str],
+    *,
+    default_config: str | None = None,
+    project_config: str | None = None,
+    chosen_under: str | None = None,
+    agent: str | None = None,
+) -> Policy:
+    """`environ` is the operator's. A project's file may narrow the policy, and widen it only if trusted."""
+    operators = loading.locate(workspace, environ)
+    places = Places(operators.workspace, jail.home, operators.state_dirs)
+    cache, table = Cache(places.state_dirs[0]), MountTable()
+    own = chosen = _Chain(_own_file(operators, default_config), places, cache, operators.home)
+    path = project_config or os.path.join(places.workspace, "egg.yaml")
+    if project_config or files.exists(path):
+        readable = [chosen_under or places.workspace, *own.contents]
+        readable += [f"{state}/bases" for state in places.state_dirs]
+        chosen = _Chain(path, places, cache, operators.home, readable)
+        pair = [_jailed(chain.layer, places, chosen.contents) for chain in (chosen, own)]
+        if not trust.is_trusted(chosen, places) and (reasons := widening.reasons(pair[0], pair[1], places)):
+            heading = f"{path} is not trusted, and allows more than this wing's own policy"
+            fix = "narrow it, or ask the operator to run `wt egg trust` there"
+            raise PolicyError(trust.describe(heading, reasons), fix)
+    if chosen_under:
+        loading.check_choice(chosen, chosen_under, places, lambda there: _outer(there, own, cache, operators))
+
+    layer = _jailed(chosen.layer, places, chosen.contents)
+    writable = [path for path, rule in layer.grants.items() if rule.mode == "rw" and path != jail.home]
+    policy_roots.check(writable, _roots(own, operators), environ.get("PATH", ""), table)
+    layer = _without_what_is_others(layer, jail, operators, table)
+
+    bound = ceiling.read(ceiling.SYSTEM, places, cache)
+    inherited = {name: environ[name] for name in (*_INHERITED, PROVIDER_URL) if name in environ}
+    policy, _ = assembly.assemble(layer, bound, agent, places, inherited)
+    program = shutil.which(profiles.find(agent).command[0], path=environ.get("PATH")) if agent else ""
+    return policy.replace(
+        # An agent's directories are writable already, and a member could have made them links.
+        paths=tuple(rule for rule in policy.paths if not rule.create),
+        spared=(),
+        sealed=True,
+        program=program or "",
+        source=chosen.path,
+        egg_writable=assembly.egg_writable(places, own.layer, layer),
+        ceiling_source=ceiling.SYSTEM.path if bound else "",
+    )
+
+
+def check_wing(paths: Iterable[str], environ: Mapping[str, str], default_config: str) -> None:
+    """At a start or a reload, for every member at once."""
+    operators, own = _operators_view(environ, default_config)
+    # Under these two stand-ins lie the rules that follow a session's workspace and HOME.
+    stand_ins = (operators.workspace, f"{operators.workspace}-home")
+    granted = [
+        path
+        for path, rule in own.layer.grants.items()
+        if rule.mode == "rw" and path != "/" and not any(is_within(path, each) for each in stand_ins)
+    ]
+    policy_roots.check([*paths, *granted], _roots(own, operators), environ.get("PATH", ""), MountTable())
+
+
+def agent_settings(environ: Mapping[str, str], default_config: str) -> dict[str, str]:
+    """Each agent's file. Only the operator's policy counts, since the wing reads these outside any egg."""
+    operators, own = _operators_view(environ, default_config)
+    return _agent_settings(own, operators)
+
+
+class _Chain(Chain):
+    """In a rule, ~ is the member's HOME. In a `base`, it stays the operator's, which no member can write."""
+
+    def __init__(
+        self, path: str, places: Places, cache: Cache, operators_home: str, readable: Sequence[str] = ("/",)
+    ) -> None:
+        self._operators = places.replace(home=operators_home)
+        self._readable = [os.path.realpath(each) for each in readable]
+        if path:
+            self._require_readable(path)
+        super().__init__(path, places, cache, quote=False)
+
+    def _base(self, route: tuple[str, ...], name: str, line: int) -> tuple[Layer, int]:
+        if name.startswith(("/", "./", "../", "~/")):
+            name = self._operators.expand(name, os.path.dirname(route[-1]))
+            self._require_readable(name)
+        elif ".." in name:
+            self._require_readable(os.path.normpath(f"{self._operators.state_dirs[0]}/bases/{name}"))
+        return super()._base(route, name, line)
+
+    def _require_readable(self, path: str) -> None:
+        """Before it is looked for, so that the answer tells nothing of what is there."""
+        if not any(is_within(os.path.realpath(path), each) for each in self._readable):
+            cause = printable(f"{path} is outside the project, so its policy cannot use it on a shared wing")
+            raise PolicyError(cause, "use a file in the project, or a base of the operator's by its name")
+
+
+def _own_file(operators: Places, default_config: str | None) -> str:
+    candidates = (os.path.join(state, "egg.yaml") for state in operators.state_dirs)
+    return default_config or next(filter(files.exists, candidates), "")
+
+
+def _operators_view(environ: Mapping[str, str], default_config: str) -> tuple[Places, Chain]:
+    operators = loading.locate("/nonexistent/workspace", environ)
+    places = operators.replace(home=f"{operators.workspace}-home")
+    cache = Cache(places.state_dirs[0])
+    return operators, _Chain(_own_file(operators, default_config), places, cache, operators.home)
+
+
+def _outer(there: Places, own: Chain, cache: Cache, operators: Places) -> tuple[Chain, bool]:
+    path = os.path.join(there.workspace, "egg.yaml")
+    if not files.exists(path):
+        return _Chain(own.path, there, cache, operators.home), False
+    readable = [there.workspace, *own.contents, *(f"{state}/bases" for state in there.state_dirs)]
+    return _Chain(path, there, cache, operators.home, readable), True
+
+
+def _agent_settings(own: Chain, operators: Places) -> dict[str, str]:
+    return {
+        key.partition(".")[2]: operators.expand(
+            str(setting.value), os.path.dirname(setting.origin.detail.rpartition(":")[0])
+        )
+        for key, setting in own.layer.settings.items()
+        if key.startswith("agent_settings.")
+    }
+
+
+def _roots(own: Chain, operators: Places) -> list[str]:
+    return [*operators.state_dirs, *own.contents, *_agent_settings(own, operators).values()]
+
+
+def _jailed(layer: Layer, places: Places, policy_files: Iterable[str]) -> Layer:
+    """The same rules, over an empty root. HOME is granted whole, so no grant follows a link in it."""
+    home = places.home
+    rules = [PathRule("ro", path, _JAILED) for path in _SYSTEM if os.path.exists(path)]
+    for path, rule in layer.grants.items():
+        if path != "/" and not is_within(path, home):
+            rules.append(rule)
+        elif path != "/" and rule.mode == "ro":
+            rules.append(rule.replace(mode="deny-write"))
+    # The built-in denials keep a person's own secrets from their agent. This HOME holds only the agent's.
+    rules += [
+        rule
+        for rule in layer.restrictions.values()
+        if not (rule.mode == "deny" and rule.origin.kind == "default")
+    ]
+    rules += [PathRule("deny-write", path, _JAILED) for path in policy_files]
+    jailed = layers.of_paths([*rules, PathRule("rw", home, _JAILED), PathRule("deny", "/", _JAILED)])
+    return layer.replace(grants=jailed.grants, restrictions=jailed.restrictions)
+
+
+def _without_what_is_others(layer: Layer, jail: Jail, operators: Places, table: MountTable) -> Layer:
+    """Another member's directory is masked. A rule that would show the operator's own is an error."""
+    state_dirs = [os.path.realpath(state) for state in operators.state_dirs]
+    denials = []
+    for path, rule in layer.grants.items():
+        grant = os.path.realpath(path)
+        if path == jail.home:
+            continue
+        shown = [each for each in (operators.home, *state_dirs) if policy_roots.shows(grant, each, table)]
+        shown += [each for each in state_dirs if _overlaps(grant, each, table)]
+        for closed in jail.closed:
+            if not is_within(operators.workspace, closed):
+                if _overlaps(grant, closed, table):
+                    denials.append(PathRule("deny", closed, Origin("automatic", "it is other people's")))
+            # No mask can go on a directory that holds the workspace, so nothing else in it is granted.
+            elif policy_roots.shows(grant, closed, table) or (
+                is_within(grant, closed) and not is_within(grant, operators.workspace)
+            ):
+                shown.append(closed)
+        if shown:
+            cause = f"{rule.mode}:{path} ({rule.origin.detail}) would show a member other people's files"
+            raise PolicyError(printable(cause), "grant a narrower path")
+    return layers.merge(layer, layers.of_paths(denials))
+
+
+def _overlaps(grant: str, directory: str, table: MountTable) -> bool:
+    return guards.overlaps(grant, {directory, *table.names_for(directory)})
