@@ -1,5 +1,6 @@
 import os
 import stat
+from pathlib import Path
 
 import pytest
 import yaml
@@ -7,6 +8,7 @@ import yaml
 from tests.host.wings import UNIT, WingHost
 from tests.tunnel.authenticator import Authenticator
 from tests.wing.wings import cli
+from wt.host import declaration
 from wt.host.converge import converge
 from wt.host.system import Refusal
 from wt.host.wing import Wing
@@ -274,3 +276,52 @@ def test_old_versions_go_unless_a_process_may_run_one(host):
     assert [install(number) for number in (1, 2, 3, 4)][-1] == list("1234")
     host.path("/proc/9/cmdline").unlink()
     assert install(5) == list("345")
+
+
+def test_a_denial_of_the_relay_that_the_account_set_outlives_a_provision(host, state):
+    host.provision(config={"label": "one"})
+    cli("wing", "config", "set", "hosted_relay=deny")
+    host.provision(config={"label": "two"})
+    assert (config.load(str(state)).label, config.load(str(state)).hosted_relay) == ("two", "deny")
+
+
+@pytest.mark.parametrize("setter", ["inventory", "account"])
+def test_no_rollback_goes_to_a_release_that_does_not_know_hosted_relay(host, state, setter):
+    ours = Path(declaration.__file__).with_suffix(".json").read_text()
+    for name, text in {"aware": ours, "unaware": ours.replace('"hosted_relay: deny"', "")}.items():
+        host.put(f"/opt/wt/releases/{name}/lib/wt/host/declaration.json", text)
+    earlier, _ = host.provision(config={"label": "one"})
+
+    def roll_back(settings, name):
+        declaration.require_known(host, f"/opt/wt/releases/{name}", {"wing": earlier}, {"wing": settings})
+
+    roll_back(earlier, "unaware")
+    now, _ = host.provision(config={"hosted_relay": "deny"} if setter == "inventory" else {"label": "two"})
+    if setter == "account":
+        cli("wing", "config", "set", "hosted_relay=deny")
+    roll_back(now, "aware")
+    with pytest.raises(Refusal, match="`hosted_relay: deny` is set, and release unaware would ignore it"):
+        roll_back(now, "unaware")
+    now, _ = host.provision(config={"hosted_relay": "allow"})
+    roll_back(now, "unaware")
+    host.failing.add("setsid")
+    with pytest.raises(Refusal, match="would ignore it"):
+        roll_back(now, "unaware")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "hosted_relay: deny",
+        "\ufeff'hosted_relay':\r\n  deny  # not allow\r\n",
+        '{label: "#1", "hosted_relay": "deny"}',
+        "label: &no deny\nhosted_relay: *no",
+        "# hosted_relay: deny",
+        'hosted_relay: "allow"',
+    ],
+)
+def test_the_host_reads_hosted_relay_as_the_wing_does(host, state, text):
+    own(state / "wing.yaml", text)
+    denied = yaml.safe_load(text or "{}") not in (None, {}, {"hosted_relay": "allow"})
+    assert bool(Wing().safeguards(host, {"users": ["alice"]})) == denied

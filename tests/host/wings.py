@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import subprocess
 import sys
 from unittest import mock
 
@@ -48,6 +49,8 @@ class WingHost(FakeHost):
                 provision.main()
                 return out.getvalue()
             raise Refusal(f"`setsid` failed with status 1: {errors.getvalue().strip()}")
+        if command[0] == "setsid" and "/bin/sh" in command and "setsid" not in self.failing:
+            return subprocess.check_output(command[command.index("/bin/sh") :], text=True)
         return super().run(command, stdin=stdin, **options)
 
     def _systemctl(self, action, *words):

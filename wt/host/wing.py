@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -21,6 +22,9 @@ from .system import Host, Missing, Refusal
 _ID = "host.wing"
 _CREDENTIALS = "credentials.yaml"
 _BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from wt.wing.provision import main; main()"
+_NO_RELAY = "hosted_relay: deny"
+# No release is asked: the one that a host is leaving may be too broken to answer.
+_READ_CONFIG = 'f="${HOME:?}/.wingthing/wing.yaml"; [ ! -f "$f" ] || head -c 1048576 "$f"'
 # The bulk of what `wt mcp stdio` imports.
 _MCP_SDK = "anyio httpx2 mcp mcp_types pydantic starlette"
 
@@ -75,6 +79,13 @@ class Wing(Control):
                 _ID, [*sdk, *wing_service.resources(host, users)], summary=f"it runs for {', '.join(users)}"
             ),
         ]
+
+    def safeguards(self, host: Host, settings: Mapping[str, Any]) -> Sequence[str]:
+        """Whether the inventory set it, or the account did."""
+        given = settings.get("files", {}).get("wing.yaml", "")
+        users = [user for user in settings["users"] if host.uid(user) is not None]
+        is_set = _denies_relay(given) or any(_denies_relay(_own_config(host, user)) for user in users)
+        return [_NO_RELAY] if is_set else []
 
     def leftovers(self, host: Host) -> Sequence[Resource]:
         return [Stale(wing_agents.DIRECTORY, False)]
@@ -141,6 +152,19 @@ class Configuration(Resource):
         except Refusal as refusal:
             cause, _, fix = refusal.cause.split(": wt: ", 1)[-1].partition("\nfix: ")
             raise Refusal(f"{self.name}: {cause}", fix) from None
+
+
+def _own_config(host: Host, user: str) -> str:
+    try:
+        return host.run([*as_account(user), "/bin/sh", "-c", _READ_CONFIG])
+    except Refusal:
+        return _NO_RELAY  # it cannot be ruled out
+
+
+def _denies_relay(text: str) -> bool:
+    """There is no YAML parser here, so any mention counts that is not a comment or plainly `allow`."""
+    lines = re.sub(r"(?m)^\ufeff?\s*#.*", "", text.replace("\0", ""))
+    return bool(re.search(r"""hosted_relay(?!["']?\s*:\s*["']?allow\b)""", lines))
 
 
 def _files(settings: Mapping[str, Any], user: str, secrets: Mapping[str, str]) -> dict[str, str | None]:

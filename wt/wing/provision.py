@@ -39,8 +39,8 @@ PARSERS: dict[str, Callable[[str | bytes, str], object]] = {
     EGG: grammar.parse_egg,
     config.NAME: config.parse,
 }
-# What the account decides on the host, with `wt wing lock` and `allow`, and what names its wing.
-_PINS = ("wing_id", "locked", "allow_keys", "passkey_origins")
+# What the account decides on the host, with `wt wing lock`, `allow` and `config`, and what names its wing.
+_PINS = ("wing_id", "locked", "allow_keys", "passkey_origins", "hosted_relay")
 
 
 def main() -> None:
