@@ -19,7 +19,10 @@ async def test_a_wing_is_listed_while_it_is_connected(served, sockets):
     await wing.send_json(registration(locked=True, label="not for the relay"))
     await wing.receive_json()
     (listed,) = served.wings()
-    assert listed.keys() == {"wing_id", "public_key", "locked", "purpose_binding", "connected_at"}
+    assert listed.keys() == {
+        *("wing_id", "public_key", "locked", "purpose_binding", "connected_at"),
+        *("hosted_relay", "direct_mcp", "role"),
+    }
     assert listed["locked"] is True
 
     client, client_id = await sockets.introduced(wing)

@@ -9,12 +9,12 @@ from typing import Any
 from wt._errors import WtError
 from wt._paths import state_dir
 from wt._text import printable, tell
-from wt.cli import wing_lock
+from wt.cli import wing_enrol, wing_lock
 from wt.mcp import control
 from wt.terminal import store
 from wt.wing import process
 
-_RELAY_FLAGS = ("org", "allow")
+_RELAY_FLAGS = ("allow",)
 
 
 def main(argv: list[str]) -> int:
@@ -26,9 +26,14 @@ def main(argv: list[str]) -> int:
     reach = start.add_mutually_exclusive_group()
     reach.add_argument("--local-only", action="store_true", help="no portal, no account and no network")
     reach.add_argument("--local", action="store_true", help="also serve the portal of `wt serve --local`")
-    reach.add_argument("--roost", metavar="URL", help="also serve the portal there, as through an SSH tunnel")
+    reach.add_argument(
+        "--roost",
+        metavar="URL",
+        help="also serve the roost or portal there; by default, the one that it enrolled at",
+    )
     start.add_argument("--foreground", action="store_true", help="stay, and log to stderr")
     start.add_argument("--paths", metavar="DIR,...", help="where clients may work")
+    start.add_argument("--org", metavar="NAME", help="serve this organisation's members, each in a jail")
     start.add_argument("--labels", metavar="LABEL,...", help="shown to clients")
     start.add_argument("--egg-config", metavar="FILE", help="the policy for a directory with no egg.yaml")
     start.add_argument("--audit", action="store_true", help="record every session's output")
@@ -47,6 +52,7 @@ def main(argv: list[str]) -> int:
     for action in (status, config):
         action.add_argument("--json", action="store_true", help="print JSON")
     wing_lock.add_actions(actions.add_parser, _ask)
+    wing_enrol.add_actions(actions.add_parser, _ask)
 
     options = parser.parse_args(argv)
     options.run(options)
@@ -57,18 +63,18 @@ def _start(options: argparse.Namespace) -> None:
     for flag in filter(vars(options).get, _RELAY_FLAGS):
         raise WtError(f"--{flag} is for a hosted relay, which this wing does not use", "leave it out")
     if not (options.local_only or options.local or options.roost):
+        from wt.tunnel import login
+
+        enrolled = login.find(state_dir(), login.WING)
+        options.roost = enrolled and enrolled.url
+    if not (options.local_only or options.local or options.roost):
         fix = "run `wt wing start --local-only`, or `wt wing start --local` to reach it from a browser"
         raise WtError("a wing must be told whether to serve a portal", fix)
-    if options.paths is not None and not _value("paths", options.paths):
-        raise WtError("--paths names no directory", "name one, or leave the flag out")
-    flags = {
-        key: _value(key, value) if isinstance(value, str) else value
-        for key in ("paths", "labels", "egg_config", "audit", "debug")
-        if (value := vars(options)[key])
-    }
+    if options.org and options.local_only:
+        raise WtError("an organisation's members come through a roost", "use --roost URL, or drop --org")
     from wt.wing import config
 
-    config.with_settings(b"", "the command line", flags)
+    flags = settings_in(options)
     if not options.local_only:
         flags["roost"] = options.roost or ""
     if not options.foreground:
@@ -81,6 +87,21 @@ def _start(options: argparse.Namespace) -> None:
     from wt.wing import daemon
 
     daemon.run(state_dir(), flags, logging.StreamHandler(), daemon.tell_systemd)
+
+
+def settings_in(options: argparse.Namespace) -> dict[str, Any]:
+    """The flags that hold over wing.yaml, checked as its keys are."""
+    if options.paths is not None and not _value("paths", options.paths):
+        raise WtError("--paths names no directory", "name one, or leave the flag out")
+    flags = {
+        key: _value(key, value) if isinstance(value, str) else value
+        for key in ("paths", "labels", "egg_config", "audit", "debug", "org")
+        if (value := vars(options)[key])
+    }
+    from wt.wing import config
+
+    config.with_settings(b"", "the command line", flags)
+    return flags
 
 
 def _stop(_options: argparse.Namespace) -> None:
@@ -117,12 +138,15 @@ def _config(options: argparse.Namespace) -> None:
         for key in settings.keys() - {*settable, *config.UNSUPPORTED}:
             raise WtError(f"{key!r} cannot be set", f"use one of {', '.join(settable)}")
         with locking.editing(state_dir()) as draft:
-            draft.set(**settings)
+            draft.set(**_with_members(settings))
         status = _ask(reload=True) or {}
         if status.get("reload_error"):
             raise WtError(f"saved, but the wing keeps its earlier rules: {status['reload_error']}")
         for key in settings.keys() & status.get("flags", ()):
             tell(f"warning: the wing was started with a flag for {key}, which holds until it restarts")
+        for key in settings.keys() & config.RESTART_BOUND if status else ():
+            if status["config"].get(key) != settings[key]:
+                tell(f"warning: {key} takes effect only when the wing restarts")
     found = config.load(state_dir())
     for warning in found.warnings:
         tell(f"warning: {warning}")
@@ -130,14 +154,26 @@ def _config(options: argparse.Namespace) -> None:
         print(json.dumps(found.as_json()))
     else:
         durations = {key: f"{getattr(found, key)}s" for key in ("idle_timeout", "auth_ttl")}
-        _print(found.as_json() | durations | {"allow_keys": tuple(map(str, found.allow_keys))})
+        nested = {key: json.dumps(found.as_json()[key]) for key in ("direct_mcp", "members")}
+        _print(found.as_json() | durations | nested | {"allow_keys": tuple(map(str, found.allow_keys))})
+
+
+def _with_members(settings: dict[str, object]) -> dict[str, object]:
+    """A path that stays keeps its members, or it would be open to everyone."""
+    from wt.wing import config
+
+    if not isinstance(paths := settings.get("paths"), list) or b"members" not in config.read(state_dir()):
+        return settings
+    members = config.load(state_dir()).members
+    entries = [{"path": path, "members": members[path]} if path in members else path for path in paths]
+    return {**settings, "paths": entries}
 
 
 def _value(key: str, text: str) -> object:
     def absolute(path: str) -> str:
         return path and os.path.abspath(os.path.expanduser(path))
 
-    if key in ("paths", "labels", "passkey_origins"):
+    if key in ("paths", "labels", "passkey_origins", "admins"):
         entries = [entry.strip() for entry in text.split(",") if entry.strip()]
         return list(map(absolute, entries)) if key == "paths" else entries
     if key in ("egg_config", "root"):

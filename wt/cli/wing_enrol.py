@@ -31,7 +31,7 @@ def add_actions(
 
 def _enrol(options: argparse.Namespace) -> None:
     from wt.tunnel import login, roost_api
-    from wt.wing import config, enrolment
+    from wt.wing import config, enrolment, identity
 
     state = state_dir()
     if options.roost:
@@ -40,7 +40,8 @@ def _enrol(options: argparse.Namespace) -> None:
         raise WtError("--token-stdin needs the roost's address", "add --roost URL")
     else:
         url = (login.find(state, login.WING) or login.load(state)).url
-    org = config.load(state).org if options.org is None else options.org.strip().lower()
+    earlier_org = config.load(state).org
+    org = (earlier_org if options.org is None else options.org).strip().lower()
     held = enrolment.current(state, url, org)
     if options.check:
         said = f"the wing is {'' if held else 'not '}enrolled at {url}"
@@ -58,7 +59,7 @@ def _enrol(options: argparse.Namespace) -> None:
         return
     audience = f", and open to the organisation {org}" if org else ""
     print(printable(f"the wing {wing_id} is enrolled at {url} for {held.email or held.user_id}{audience}"))
-    if running.get("portal") != url:
+    if identity.spelling(running.get("portal", "")) != url or org != earlier_org:
         print(f"to connect it, run `{'wt wing stop`, then `' if running else ''}wt wing start`")
     elif running.get("reload_error"):
         tell(f"warning: the running wing keeps its earlier rules: {running['reload_error']}")

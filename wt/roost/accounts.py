@@ -9,7 +9,8 @@ from aiohttp import web
 
 from wt.tunnel.portal import Exchange
 
-Kind = Literal["browser", "command", "wing"]
+# The last three are only a team's roost's.
+Kind = Literal["browser", "command", "wing", "mcp", "enrolment", "operator"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Identity:
     credential: str = ""
     # Set if the caller waits for the portal to prove itself in turn.
     exchange: Exchange | None = field(default=None, compare=False)
+    # The one wing that it may register. With None, any that is not another user's.
+    wing_id: str | None = None
 
 
 class Accounts(Protocol):
@@ -38,6 +41,12 @@ class Accounts(Protocol):
 
     def role(self, user: User, wing_id: str, owner: User) -> str | None:
         """The role that the wing is told the user has. With None, the user cannot even see it."""
+
+    def is_direct_only(self, user: User) -> bool:
+        """Whether the relay carries only coordination for this user."""
+
+    def passkey_holders(self, identity: Identity) -> list[User]:
+        """Whose passkeys' public keys it may list."""
 
     def sign_out(self, identity: Identity) -> None: ...
 

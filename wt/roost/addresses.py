@@ -69,6 +69,23 @@ def parse(flag: str, text: str) -> tuple[str, int]:
     return _LOCALHOST[0] if host == "localhost" else host, int(found[3])
 
 
+def parse_any(flag: str, text: str) -> tuple[str, int]:
+    """For a listener behind a proxy, which may be on another machine. With no host, it is every address."""
+    found = _AUTHORITY.fullmatch(text.strip().lower())
+    if not found or not found[3] or int(found[3]) > 65535 or loopback_host(found[0]):
+        return parse(flag, text)
+    try:
+        return str(ipaddress.ip_address(found[1] or found[2] or "0.0.0.0")), int(found[3])
+    except ValueError:
+        raise WtError(
+            f"{flag} {text!r} is not an IP address", "give the public name with --public-url"
+        ) from None
+
+
+def is_loopback(host: str) -> bool:
+    return ipaddress.ip_address(host).is_loopback
+
+
 def listen(flag: str, scheme: str, host: str, port: int) -> Listener:
     """A browser tries both addresses of localhost, so another account must not be left one of them."""
     twins = [other for other in _LOCALHOST if other != host] if host in _LOCALHOST else []

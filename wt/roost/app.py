@@ -20,10 +20,14 @@ _REVIEW_SECONDS = 60
 
 
 def build(
-    accounts: Accounts, database: sqlite3.Connection, origin: str, is_our_host: Callable[[str], object]
+    accounts: Accounts,
+    database: sqlite3.Connection,
+    origin: str,
+    is_our_host: Callable[[str], object],
+    relay: Relay,
 ) -> web.Application:
     """`origin` is where browsers are meant to come."""
-    relay, registration = Relay(accounts), Registration(database, origin)
+    registration = Registration(accounts, database, origin)
     content_policy = assets.content_policy()
 
     @serves("browser", "command")

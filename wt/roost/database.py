@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sqlite3
+import tempfile
+from collections.abc import Iterator
 
 from wt._errors import WtError
 
@@ -28,6 +31,51 @@ MIGRATIONS = (
     );
     CREATE INDEX passkeys_by_user ON passkeys (user_id);
     """,
+    """
+    CREATE TABLE accounts (
+        user_id TEXT PRIMARY KEY REFERENCES users ON DELETE CASCADE,
+        issuer TEXT,
+        subject TEXT,
+        direct_only INTEGER NOT NULL DEFAULT 0,
+        disabled INTEGER NOT NULL DEFAULT 0,
+        created_at INTEGER NOT NULL,
+        UNIQUE (issuer, subject)
+    );
+    CREATE INDEX users_by_email ON users (email);
+    CREATE TABLE orgs (name TEXT PRIMARY KEY, created_at INTEGER NOT NULL);
+    CREATE TABLE members (
+        org TEXT NOT NULL REFERENCES orgs ON DELETE CASCADE,
+        user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+        role TEXT NOT NULL CHECK (role IN ('owner', 'admin', 'member')),
+        PRIMARY KEY (org, user_id)
+    );
+    CREATE TABLE wings (
+        id TEXT PRIMARY KEY,
+        user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+        org TEXT REFERENCES orgs,
+        enrolled_at INTEGER NOT NULL
+    );
+    CREATE TABLE tokens (
+        id TEXT PRIMARY KEY,
+        hash TEXT NOT NULL UNIQUE,
+        kind TEXT NOT NULL,
+        user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        created_at INTEGER NOT NULL,
+        expires_at INTEGER,
+        wing_id TEXT UNIQUE REFERENCES wings ON DELETE CASCADE,
+        org TEXT REFERENCES orgs ON DELETE CASCADE,
+        uses INTEGER
+    );
+    CREATE INDEX tokens_by_user ON tokens (user_id, kind);
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY,
+        timestamp TEXT NOT NULL,
+        event TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        details TEXT NOT NULL
+    );
+    """,
 )
 
 
@@ -45,6 +93,34 @@ def connect(state_dir: str) -> sqlite3.Connection:
             raise
         raise WtError(f"cannot use {path}: {error}", "restore it, or move it away to start afresh") from None
     return database
+
+
+@contextlib.contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
+    """Nothing inside may await: every request shares the connection."""
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield
+
+
+def back_up(state_dir: str, target: str) -> None:
+    """A consistent copy, even while a roost writes. It does not migrate, so it can precede an upgrade."""
+    path = os.path.join(state_dir, NAME)
+    if not os.path.exists(path):
+        raise WtError(f"there is no {path}", "run this as the roost's user, with its WINGTHING_DIR")
+    directory = os.path.dirname(os.path.abspath(target))
+    if os.path.lexists(target) or not os.path.isdir(directory):
+        raise WtError(f"cannot make {target}", "name a new file in a directory that exists")
+    with tempfile.NamedTemporaryFile(dir=directory) as draft:
+        try:
+            with (
+                contextlib.closing(sqlite3.connect(path)) as source,
+                contextlib.closing(sqlite3.connect(draft.name)) as copy,
+            ):
+                source.backup(copy)
+        except sqlite3.Error as error:
+            raise WtError(f"cannot copy {path} to {target}: {error}") from None
+        os.link(draft.name, target)
 
 
 def _migrate(database: sqlite3.Connection, path: str) -> None:

@@ -18,15 +18,14 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 class RefusalError(Exception):
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, status: int, code: str, message: str, fix: str = "") -> None:
         super().__init__(message)
-        self.status, self.code = status, code
+        self.status, self.code, self.fix = status, code, fix
 
     def response(self) -> web.Response:
         headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
-        return web.json_response(
-            {"error": self.code, "message": str(self)}, status=self.status, headers=headers
-        )
+        body = {"error": self.code, "message": str(self), **({"fix": self.fix} if self.fix else {})}
+        return web.json_response(body, status=self.status, headers=headers)
 
 
 def serves(*callers: Kind | Literal["anyone"]) -> Callable[[Handler], Handler]:

@@ -15,14 +15,16 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from aiohttp import web
 
 from wt._errors import WtError
-from wt.roost import addresses, app, connections, database
+from wt.roost import addresses, app, audit, connections, database
 from wt.roost.addresses import Listener
 from wt.roost.certificate import Certificate
 from wt.roost.local_accounts import LocalAccounts
+from wt.roost.relay import Relay
 from wt.terminal import files
 from wt.tls.store import Store
 from wt.tunnel import portal
@@ -32,6 +34,7 @@ _SECONDS_TO_STOP = 2
 _SECONDS_FOR_TLS = 10
 
 Address = tuple[str, int]
+Served = TypeVar("Served")
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,20 @@ class Running:
 
 
 def run(state_dir: str, plain: Address, secure: Address | None, ready: Callable[[Running], None]) -> None:
-    """Until SIGINT or SIGTERM. The state directory exists, and is private."""
+    """The state directory exists, and is private."""
+    until_signalled(serving(state_dir, plain, secure), ready)
+
+
+def until_signalled(
+    server: contextlib.AbstractAsyncContextManager[Served], ready: Callable[[Served], None]
+) -> None:
+    """SIGINT or SIGTERM ends it."""
 
     async def serve() -> None:
         ending = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, ending.set)
-        async with serving(state_dir, plain, secure) as running:
+        async with server as running:
             ready(running)
             await ending.wait()
 
@@ -61,8 +71,8 @@ def run(state_dir: str, plain: Address, secure: Address | None, ready: Callable[
 @contextlib.asynccontextmanager
 async def serving(state_dir: str, plain: Address, secure: Address | None = None) -> AsyncIterator[Running]:
     async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(_only_portal(state_dir))
-        keys = _secrets(state_dir)
+        stack.enter_context(only_portal(state_dir))
+        keys = load_secrets(state_dir)
         store = stack.enter_context(contextlib.closing(database.connect(state_dir)))
         front = back = stack.enter_context(contextlib.closing(addresses.listen("--addr", "http", *plain)))
         listeners: dict[Listener, ssl.SSLContext | None] = {back: None}
@@ -76,16 +86,17 @@ async def serving(state_dir: str, plain: Address, secure: Address | None = None)
             listeners[front] = certificate.context
 
         accounts = LocalAccounts(store, front.origin, *keys)
-        application = app.build(accounts, store, front.origin, addresses.loopback_host)
+        relay = Relay(accounts, partial(audit.record, store))
+        application = app.build(accounts, store, front.origin, addresses.loopback_host, relay)
         # Before the first request: a wing that has connected checks that it dialled this address.
         # It stays afterwards, so that a waiting wing does not turn to the default port.
         files.write(state_dir, portal.RECORD, json.dumps({"format": 1, "url": back.url}) + "\n")
-        await stack.enter_async_context(_accepting(application, listeners))
+        await stack.enter_async_context(accepting(application, listeners))
         yield Running(front.origin, back.url, accounts.link)
 
 
 @contextlib.asynccontextmanager
-async def _accepting(
+async def accepting(
     application: web.Application, listeners: dict[Listener, ssl.SSLContext | None]
 ) -> AsyncIterator[None]:
     runner = web.AppRunner(application, shutdown_timeout=_SECONDS_TO_STOP)
@@ -108,17 +119,19 @@ async def _accepting(
 
 
 @contextlib.contextmanager
-def _only_portal(state_dir: str) -> Iterator[None]:
+def only_portal(state_dir: str) -> Iterator[None]:
     with open(os.open(os.path.join(state_dir, _LOCK), os.O_RDWR | os.O_CREAT, 0o600), "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             cause = f"a portal is already running for {state_dir}"
-            raise WtError(cause, "`wt serve --link` prints a new link to it") from None
+            raise WtError(
+                cause, "`wt serve --link` prints a new link to it; for a roost, see `wt roost status`"
+            ) from None
         yield
 
 
-def _secrets(state_dir: str) -> tuple[bytes, bytes]:
+def load_secrets(state_dir: str) -> tuple[bytes, bytes]:
     for name in (portal.SECRET, portal.WING_SECRET):
         if not os.path.lexists(os.path.join(state_dir, name)):
             files.write(state_dir, name, secrets.token_hex(32) + "\n")

@@ -57,12 +57,18 @@ class LocalAccounts:
     def role(self, user: User, wing_id: str, owner: User) -> str | None:
         return "owner" if user.id == owner.id else None
 
+    def is_direct_only(self, user: User) -> bool:
+        return False
+
+    def passkey_holders(self, identity: Identity) -> list[User]:
+        return [_USER]
+
     def sign_out(self, identity: Identity) -> None:
         self._database.execute("DELETE FROM sessions WHERE token_hash = ?", (identity.credential,))
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/api/challenge", self._challenge),
+            web.get("/api/challenge", self.challenge),
             web.post("/api/links", self._new_link),
             web.post("/api/session", self._redeem_link),
         ]
@@ -94,7 +100,7 @@ class LocalAccounts:
         return web.json_response({"token": token, "user": vars(_USER)})
 
     @serves("anyone")
-    async def _challenge(self, _request: web.Request) -> web.Response:
+    async def challenge(self, _request: web.Request) -> web.Response:
         """Signed and not stored, so that a stranger who asks for many displaces none."""
         stamp = f"{int(tickets.now())}.{secrets.token_hex(16)}"
         return web.json_response({"challenge": f"{stamp}.{_mac(self._run_key, 'challenge', stamp)}"})

@@ -7,6 +7,7 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
@@ -27,6 +28,21 @@ _SECONDS_TO_CLOSE = 10
 class Peers:
     open: set[Peer] = field(default_factory=set)
     queued: int = 0
+
+
+class Client(Protocol):
+    """What the relay needs of a client, which may be inside this process."""
+
+    identity: Identity
+
+    @property
+    def closing(self) -> bool: ...
+
+    async def receive(self) -> str | None: ...
+
+    def send(self, text: str) -> None: ...
+
+    def close(self, code: int) -> None: ...
 
 
 class Peer:

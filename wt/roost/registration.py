@@ -19,7 +19,7 @@ from fido2.webauthn import (
     UserVerificationRequirement,
 )
 
-from wt.roost.accounts import User
+from wt.roost.accounts import Accounts, User
 from wt.roost.handlers import IDENTITY, RefusalError, json_body, serves
 from wt.tunnel import passkeys, passkeys_pinned, tickets
 
@@ -30,8 +30,8 @@ _SECONDS = 300
 
 
 class Registration:
-    def __init__(self, database: sqlite3.Connection, origin: str) -> None:
-        self._database, self._origin = database, origin
+    def __init__(self, accounts: Accounts, database: sqlite3.Connection, origin: str) -> None:
+        self._accounts, self._database, self._origin = accounts, database, origin
         self._rp_id = urlsplit(origin).hostname or ""
         self._server = passkeys.relying_party(self._rp_id, (origin,))
         self._server.timeout = _SECONDS * 1000
@@ -53,8 +53,9 @@ class Registration:
 
     @serves("browser", "command", "wing")
     async def _list(self, request: web.Request) -> web.Response:
-        user = request[IDENTITY].user
-        return web.json_response({"user": vars(user), "passkeys": self._of(user), "origins": [self._origin]})
+        identity = request[IDENTITY]
+        keys = [key for user in self._accounts.passkey_holders(identity) for key in self._of(user)]
+        return web.json_response({"user": vars(identity.user), "passkeys": keys, "origins": [self._origin]})
 
     @serves("browser")
     async def _begin(self, request: web.Request) -> web.Response:

@@ -6,21 +6,22 @@ import asyncio
 import logging
 import re
 import secrets
+import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from aiohttp import WSCloseCode, web
 
+from wt.roost import coordination
 from wt.roost.accounts import Accounts, User
 from wt.roost.handlers import IDENTITY, RefusalError, serves
-from wt.roost.peer import Peer, Peers
+from wt.roost.peer import Client, Peer, Peers
 from wt.tunnel import envelopes
 from wt.tunnel.envelopes import Envelope, RejectedError
 
-CLOSE_SIGNED_OUT = 4401
 # For each user.
 MOST_SOCKETS = {"wing": 4096, "client": 256}
 SECONDS_TO_REGISTER = 30
@@ -30,17 +31,27 @@ _log = logging.getLogger("wt.roost")
 
 
 @dataclass
+class _Client:
+    id: str
+    peer: Client
+    role: str
+    filter: coordination.Filter
+    recorded: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass
 class _Wing:
     id: str
     peer: Peer
     listing: Envelope
     since: int = field(default_factory=lambda: int(time.time()))
-    clients: dict[str, Peer] = field(default_factory=dict)
+    clients: dict[str, _Client] = field(default_factory=dict)
 
 
 class Relay:
-    def __init__(self, accounts: Accounts) -> None:
-        self._accounts = accounts
+    def __init__(self, accounts: Accounts, record: Callable[..., None]) -> None:
+        """`record` takes an event, its actor and its details."""
+        self._accounts, self._record = accounts, record
         self._wings: dict[str, _Wing] = {}
         self._peers = Peers()
         self._sockets: Counter[tuple[str, str]] = Counter()
@@ -56,11 +67,21 @@ class Relay:
         """Closes the WebSockets that could not be opened now."""
         for peer in self._peers.open:
             if not self._accounts.is_current(peer.identity):
-                peer.close(CLOSE_SIGNED_OUT)
-        for wing in self._wings.values():
-            for client in wing.clients.values():
-                if self._role(client.identity.user, wing) is None:
-                    client.close(envelopes.CLOSE_NO_WING)
+                peer.close(envelopes.CLOSE_SIGNED_OUT)
+        for wing in list(self._wings.values()):
+            if wing.peer.closing:
+                self._remove(wing)
+            self._review_clients(wing)
+
+    def count(self) -> int:
+        return len(self._wings)
+
+    def visible(self, user: User) -> list[Envelope]:
+        return [
+            {**wing.listing, "role": role, "connected_at": wing.since}
+            for wing in self._wings.values()
+            if (role := self._role(user, wing)) is not None
+        ]
 
     def close(self) -> None:
         for peer in self._peers.open:
@@ -68,12 +89,7 @@ class Relay:
 
     @serves("browser", "command")
     async def _list(self, request: web.Request) -> web.Response:
-        visible = (
-            wing for wing in self._wings.values() if self._role(request[IDENTITY].user, wing) is not None
-        )
-        return web.json_response(
-            {"wings": [{**wing.listing, "connected_at": wing.since} for wing in visible]}
-        )
+        return web.json_response({"wings": self.visible(request[IDENTITY].user)})
 
     @serves("wing", "command")
     async def _serve_wing(self, request: web.Request) -> web.StreamResponse:
@@ -96,6 +112,11 @@ class Relay:
             return None
         listing = _listing(envelopes.parse(text))
         wing = _Wing(listing["wing_id"], peer, listing)
+        if peer.identity.wing_id not in (None, wing.id):
+            raise RejectedError("a wing registers with the id that it enrolled")
+        if not self._accounts.is_current(peer.identity):
+            peer.close(envelopes.CLOSE_SIGNED_OUT)
+            return None
         if earlier := self._wings.get(wing.id):
             if earlier.peer.identity.user.id != peer.identity.user.id:
                 raise RejectedError("that id is another user's wing")
@@ -110,53 +131,95 @@ class Relay:
         while (text := await wing.peer.receive()) is not None:
             envelope = envelopes.parse(text)
             client_id = envelope.get("client_id")
+            client = wing.clients.get(client_id) if isinstance(client_id, str) else None
             if envelope["type"] == envelopes.REGISTER:
                 if envelope.get("wing_id") != wing.id:
                     raise RejectedError("a wing keeps its id")
                 wing.listing = _listing(envelope)
+                self._review_clients(wing)
                 wing.peer.send(envelopes.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
-            elif isinstance(client_id, str) and (client := wing.clients.get(client_id)):
-                client.send(text)
+            elif client and self._passes(wing, client, envelope, len(text)):
+                client.peer.send(text)
 
     def _remove(self, wing: _Wing) -> None:
         if self._wings.get(wing.id) is wing:
             del self._wings[wing.id]
             _log.info("the wing %s has left", wing.id)
         for client in wing.clients.values():
-            client.close(envelopes.CLOSE_NO_WING)
+            client.peer.close(envelopes.CLOSE_NO_WING)
 
     @serves("browser", "command")
     async def _serve_client(self, request: web.Request) -> web.StreamResponse:
         peer = Peer(request, self._peers)
         with self._counted("client", peer):
             async with peer.opened():
-                wing = self._wings.get(request.query.get("wing_id", ""))
-                if wing is None or self._role(peer.identity.user, wing) is None:
-                    peer.close(envelopes.CLOSE_NO_WING)
-                    return peer.response
-                client_id = secrets.token_hex(12)
-                wing.clients[client_id] = peer
-                try:
-                    await self._route_to_wing(wing, client_id)
-                finally:
-                    del wing.clients[client_id]
-                    wing.peer.send(
-                        envelopes.encode({"type": envelopes.CLIENT_CLOSED, "client_id": client_id})
-                    )
+                await self.carry(peer, request.query.get("wing_id", ""))
         return peer.response
 
-    async def _route_to_wing(self, wing: _Wing, client_id: str) -> None:
-        client, pace = wing.clients[client_id], _Pace(envelopes.ENVELOPES_A_SECOND)
-        user = client.identity.user
-        sender = {"client_id": client_id, "sender_user_id": user.id, "sender_email": user.email}
-        while (text := await client.receive()) is not None:
+    async def carry(self, peer: Client, wing_id: str) -> None:
+        """Until either side leaves. It raises RejectedError if the client breaks the protocol."""
+        wing, user = self._wings.get(wing_id), peer.identity.user
+        if wing is None or (role := self._role(user, wing)) is None:
+            peer.close(envelopes.CLOSE_NO_WING)
+            return
+        client = _Client(
+            secrets.token_hex(12), peer, role, coordination.Filter(self._restriction(user, wing))
+        )
+        wing.clients[client.id] = client
+        try:
+            await self._route_to_wing(wing, client)
+        finally:
+            del wing.clients[client.id]
+            wing.peer.send(envelopes.encode({"type": envelopes.CLIENT_CLOSED, "client_id": client.id}))
+
+    async def _route_to_wing(self, wing: _Wing, client: _Client) -> None:
+        user, pace = client.peer.identity.user, _Pace(envelopes.ENVELOPES_A_SECOND)
+        sender = {"client_id": client.id, "sender_user_id": user.id, "sender_email": user.email}
+        while (text := await client.peer.receive()) is not None:
             await wing.peer.room()
-            role = self._role(user, wing)
-            if role is None or client.closing:
-                client.close(envelopes.CLOSE_NO_WING)
+            if self._role(user, wing) != client.role or client.peer.closing:
+                client.peer.close(envelopes.CLOSE_NO_WING)
                 return
-            wing.peer.send(_stamped(text, {**sender, "sender_org_role": role}))
+            envelope, stamped = _stamped(text, {**sender, "sender_org_role": client.role})
+            if self._passes(wing, client, envelope, len(text)):
+                wing.peer.send(stamped)
             await pace.wait()
+
+    def _passes(self, wing: _Wing, client: _Client, envelope: Envelope, size: int) -> bool:
+        """A channel cannot outlive a missing envelope, so a refusal closes it at both ends."""
+        code = client.filter.refusal(envelope, size, wing.listing)
+        if code is None:
+            return True
+        if type(number := envelope.get("channel")) is int and 0 < number <= 1 << 31:
+            closing = {"type": "channel.close", "client_id": client.id, "channel": number, "code": code}
+            client.peer.send(envelopes.encode(closing))
+            wing.peer.send(envelopes.encode(closing))
+        operation = coordination.operation(envelope)
+        # Once for each connection, since a record costs a write to disk.
+        if (operation, code) not in client.recorded:
+            client.recorded.add((operation, code))
+            actor, policy = client.peer.identity.user.id, coordination.POLICIES[code]
+            try:
+                self._record(
+                    "hosted_relay_denied", actor, wing_id=wing.id, operation=operation, policy=policy
+                )
+            except sqlite3.Error as error:
+                _log.error("cannot record that the relay refused %s to %s: %s", operation, actor, error)
+        return False
+
+    def _review_clients(self, wing: _Wing) -> None:
+        for client in wing.clients.values():
+            user = client.peer.identity.user
+            if not self._accounts.is_current(client.peer.identity):
+                client.peer.close(envelopes.CLOSE_SIGNED_OUT)
+            elif (self._role(user, wing), self._restriction(user, wing)) != (
+                client.role,
+                client.filter.policy,
+            ):
+                client.peer.close(envelopes.CLOSE_NO_WING)
+
+    def _restriction(self, user: User, wing: _Wing) -> str | None:
+        return coordination.restriction(wing.listing, self._accounts.is_direct_only(user))
 
     def _role(self, user: User, wing: _Wing) -> str | None:
         return self._accounts.role(user, wing.id, wing.peer.identity.user)
@@ -195,10 +258,13 @@ def _listing(envelope: Envelope) -> Envelope:
         listing[name] = value = envelope.get(name)
         if not isinstance(value, str) or not shape.fullmatch(value):
             raise RejectedError(f"{name} is malformed")
-    return listing | {name: envelope.get(name) is True for name in ("locked", "purpose_binding")}
+    listing["hosted_relay"] = "allow" if envelope.get("hosted_relay", "allow") == "allow" else "deny"
+    return listing | {
+        name: envelope.get(name) is True for name in ("locked", "purpose_binding", "direct_mcp")
+    }
 
 
-def _stamped(text: str, sender: Envelope) -> str:
+def _stamped(text: str, sender: Envelope) -> tuple[Envelope, str]:
     """All of a wing's clients share its WebSocket, so none may send what would make the wing close it."""
     if text.count("[") + text.count("{") > _MOST_BRACKETS:
         raise RejectedError("an envelope is nested too deeply")
@@ -209,4 +275,4 @@ def _stamped(text: str, sender: Envelope) -> str:
     stamped = envelopes.encode(own | sender)
     if len(stamped) >= envelopes.LARGEST_ENVELOPE:
         raise RejectedError("an envelope is too large once it is stamped")
-    return stamped
+    return envelope, stamped

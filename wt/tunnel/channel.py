@@ -22,9 +22,19 @@ _OVERHEAD = 256
 _BOUND = re.compile(r"\n".join([r"[A-Za-z0-9._-]{0,128}"] * 4))
 
 
+_RELAY_REFUSALS = {
+    "hosted_relay_denied": "the wing has `hosted_relay: deny`, so use `wt mcp connect`",
+    "direct_only": "your account may not use the relay, so use `wt mcp connect`",
+    "upgrade_required": "the wing is too old to take coordination alone, so upgrade it",
+    "coordination_limit": "the relay carries only so much coordination, so wait ten seconds",
+}
+
+
 class ClosedError(WtError):
     def __init__(self, code: str) -> None:
-        super().__init__(f"the channel has closed{f': {code}' if code else ''}")
+        super().__init__(
+            f"the channel has closed{f': {code}' if code else ''}", _RELAY_REFUSALS.get(code, "")
+        )
         self.code = code
 
 

@@ -25,7 +25,7 @@ class RemoteError(WtError):
 
 
 @contextlib.asynccontextmanager
-async def connect(url: str, secret: bytes, wing_id: str, state_dir: str) -> AsyncIterator[Client]:
+async def connect(url: str, secret: bytes | str, wing_id: str, state_dir: str) -> AsyncIterator[Client]:
     from wt.tunnel import wire
 
     async with wire.connect(url, f"{envelopes.CLIENT_PATH}?wing_id={_checked(wing_id)}", secret) as link:

@@ -23,6 +23,7 @@ CLIENT_CLOSED = "client.closed"
 NOT_FROM_CLIENTS = (REGISTER, REGISTERED, CLIENT_CLOSED)
 
 CLOSE_BAD_ENVELOPE = 4400
+CLOSE_SIGNED_OUT = 4401
 CLOSE_NO_WING = 4404
 CLOSE_REPLACED = 4409
 CLOSE_TOO_SLOW = 4429
@@ -34,6 +35,7 @@ MOST_CHANNELS_EACH = 64
 
 TUNNEL = "wt-tunnel"
 PTY = "wt-pty"
+MCP = "wt-mcp"
 _PURPOSES = {
     "wing.info": "wing-discovery",
     "webrtc.offer": "webrtc-signal",

@@ -88,9 +88,10 @@ async def connect(
 ) -> aiohttp.ClientWebSocketResponse:
     """`options` are those of `ws_connect`."""
     try:
-        socket: aiohttp.ClientWebSocketResponse = await session.ws_connect(
-            url + path, headers=_headers(token), ssl=trust(url), **options
-        )
+        async with asyncio.timeout(_SECONDS):
+            socket: aiohttp.ClientWebSocketResponse = await session.ws_connect(
+                url + path, headers=_headers(token), ssl=trust(url), **options
+            )
     except aiohttp.WSServerHandshakeError as error:
         if error.status != 401:
             raise WtError(f"the roost at {url} answered with status {error.status}") from None

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from wt._errors import WtError
-from wt.tunnel import envelopes, portal
+from wt.tunnel import envelopes, portal, roost_api
 from wt.tunnel.envelopes import Envelope, RejectedError
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _MOST_UNSENT = 128 << 20
 _LARGEST_RECEIVED = envelopes.LARGEST_ENVELOPE + 4096
 _WHY_CLOSED = {
     envelopes.CLOSE_BAD_ENVELOPE: "the portal did not understand us, and may be another release",
+    envelopes.CLOSE_SIGNED_OUT: "the roost has withdrawn this credential",
     envelopes.CLOSE_NO_WING: "that wing is not connected to the portal",
     envelopes.CLOSE_REPLACED: "another wing has connected with this one's id",
     envelopes.CLOSE_TOO_SLOW: "the portal dropped us for reading too slowly",
@@ -37,25 +38,33 @@ class Wire:
         self._socket = socket
         self._outbox: asyncio.Queue[str] = asyncio.Queue()
         self._unsent = 0
+        self._ended = ""
+        self._closing: asyncio.Task[bool] | None = None
 
     def send(self, envelope: Envelope) -> None:
         text = envelopes.encode(envelope)
         self._unsent += len(text)
         self._outbox.put_nowait(text)
 
+    def end(self, why: str) -> None:
+        """From now on, `run` delivers nothing."""
+        self._ended = why
+        self._closing = self._closing or asyncio.create_task(self._socket.close())
+
     async def run(self, deliver: Callable[[Envelope], None]) -> None:
         """Carries both directions until the connection ends, and then raises a WtError that says why."""
         writer = asyncio.create_task(self._write())
         try:
             async for frame in self._socket:
-                if frame.type is not aiohttp.WSMsgType.TEXT or self._unsent > _MOST_UNSENT:
+                if frame.type is not aiohttp.WSMsgType.TEXT or self._unsent > _MOST_UNSENT or self._ended:
                     break
                 deliver(envelopes.parse(frame.data))
         except RejectedError as error:
             raise WtError(f"the portal broke the protocol: {error}") from None
         finally:
             writer.cancel()
-        raise WtError(_WHY_CLOSED.get(self._socket.close_code or 0, "the connection to the portal was lost"))
+        why = _WHY_CLOSED.get(self._socket.close_code or 0, "the connection to the portal was lost")
+        raise WtError(self._ended or why)
 
     async def _write(self) -> None:
         # The reader sees the same loss, and reports it.
@@ -89,7 +98,13 @@ def _is_loopback(host: str) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def connect(url: str, path: str, secret: bytes) -> AsyncIterator[Wire]:
+async def connect(url: str, path: str, secret: bytes | str) -> AsyncIterator[Wire]:
+    """`secret` is a local portal's or, if it is text, a roost's token."""
+    if isinstance(secret, str):
+        async with aiohttp.ClientSession() as plain:
+            options = {"heartbeat": _HEARTBEAT_SECONDS, "max_msg_size": _LARGEST_RECEIVED}
+            yield Wire(await roost_api.connect(plain, checked_url(url), path, secret, **options))
+        return
     url = checked_url(url)
     async with aiohttp.ClientSession() as session:
         try:

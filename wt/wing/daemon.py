@@ -28,10 +28,15 @@ from wt.wing.service import Wing, read_settings
 _log = logging.getLogger("wt.wing")
 _LARGEST_LOG = 4 << 20
 _Adapter = Callable[[], Coroutine[None, None, None]]
+_Daemon = Callable[[str, Mapping[str, Any], logging.Handler, Callable[[], None]], None]
 
 
 def main() -> None:
-    """In the background. Its starter reads stdout until it closes."""
+    in_background(run, process.LOG)
+
+
+def in_background(serve: _Daemon, log_name: str) -> None:
+    """Its starter reads stdout until it closes."""
 
     def detach() -> None:
         print("ready", flush=True)
@@ -40,8 +45,8 @@ def main() -> None:
 
     state_dir = _paths.state_dir()
     try:
-        log = _PrivateLog(os.path.join(state_dir, process.LOG), "a", _LARGEST_LOG, 2, "utf-8", delay=True)
-        run(state_dir, json.loads(sys.argv[1]), log, detach)
+        log = _PrivateLog(os.path.join(state_dir, log_name), "a", _LARGEST_LOG, 2, "utf-8", delay=True)
+        serve(state_dir, json.loads(sys.argv[1]), log, detach)
     except (WtError, OSError) as error:
         sys.exit(str(error))
 
@@ -51,14 +56,18 @@ def run(state_dir: str, flags: Mapping[str, Any], log: logging.Handler, ready: C
     roost, flags = flags.get("roost"), {key: flags[key] for key in flags if key != "roost"}
     # Until it serves, there is nothing to reload.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    log.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
-    logging.getLogger().addHandler(log)
+    log_to(log)
     identity.claim(state_dir)
-    with _only_wing(state_dir):
+    with only_one(state_dir, process.PID_FILE, "wing"):
         wing = Wing(read_settings(state_dir, flags), flags)
         adapters = [] if roost is None else [_link_to_portal(wing, roost)]
         with _listener(state_dir) as listener:
             asyncio.run(_serve(wing, listener, adapters, ready))
+
+
+def log_to(log: logging.Handler) -> None:
+    log.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger().addHandler(log)
 
 
 def tell_systemd() -> None:
@@ -93,13 +102,15 @@ async def _serve(
 
 
 @contextlib.contextmanager
-def _only_wing(state_dir: str) -> Iterator[None]:
-    with open(os.open(os.path.join(state_dir, process.PID_FILE), os.O_RDWR | os.O_CREAT, 0o600), "w") as lock:
+def only_one(state_dir: str, pid_file: str, what: str) -> Iterator[None]:
+    with open(os.open(os.path.join(state_dir, pid_file), os.O_RDWR | os.O_CREAT, 0o600), "w") as lock:
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
-            cause = f"a wing is already running for {state_dir}, as pid {process.running(state_dir)}"
-            raise WtError(cause, "use it, or run `wt wing stop` first") from None
+            cause = (
+                f"a {what} is already running for {state_dir}, as pid {process.running(state_dir, pid_file)}"
+            )
+            raise WtError(cause, f"use it, or run `wt {what} stop` first") from None
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         try:

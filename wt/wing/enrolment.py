@@ -16,12 +16,19 @@ PATH = "/api/enrolment"
 def credential(state_dir: str, url: str) -> str | None:
     """The wing's token for that roost. A token without its binding was not put there by an enrolment."""
     held = login.find(state_dir, login.WING)
-    if held is None or held.url != roost_api.address(url):
+    if held is None or held.url != identity.spelling(url):
         return None
     if identity.bound_user(state_dir, held.url) != held.user_id:
         cause = f"{login.WING} is for a user whom local-owner.yaml does not bind to this wing's owner"
         raise WtError(cause, f"run `wt wing enrol --roost {held.url}`")
     return held.token
+
+
+def holds(state_dir: str, url: str, token: str) -> bool:
+    try:
+        return credential(state_dir, url) == token
+    except (WtError, OSError):
+        return False
 
 
 def wing_id(state_dir: str) -> str:

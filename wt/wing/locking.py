@@ -69,10 +69,14 @@ def editing(state_dir: str) -> Iterator[Draft]:
 
 
 def fetch(state_dir: str, url: str = "") -> Registered:
-    from wt.tunnel import portal
+    from wt.tunnel import login, portal, roost_api
 
-    url = url or portal.address(state_dir)
-    answer = portal.ask(url, "GET", "/api/passkeys", portal.wing_secret(state_dir))
+    enrolled = login.find(state_dir, login.WING)
+    url = url or (enrolled.url if enrolled else portal.address(state_dir))
+    if enrolled and enrolled.url == identity.spelling(url):
+        answer = roost_api.ask_now(url, "GET", "/api/passkeys", enrolled.token)
+    else:
+        answer = portal.ask(url, "GET", "/api/passkeys", portal.wing_secret(state_dir))
     try:
         keys = tuple(
             entry(each["key"], each["user_id"], each["email"], source=url) for each in answer["passkeys"]

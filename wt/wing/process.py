@@ -1,4 +1,4 @@
-"""Finds, starts and stops the wing of a state directory, from outside it."""
+"""Finds, starts and stops the wing of a state directory, or its roost, from outside it."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _FLOCK = struct.Struct("hhqqi4x")
 _SECONDS_TO_STOP = 30
 
 
-def running(state_dir: str) -> int | None:
+def running(state_dir: str, pid_file: str = PID_FILE) -> int | None:
     """The kernel says who holds the lock, so a stale file or a reused pid misleads nobody."""
     try:
-        with open(os.path.join(state_dir, PID_FILE), "rb") as file:
+        with open(os.path.join(state_dir, pid_file), "rb") as file:
             held = fcntl.fcntl(file, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0))
     except FileNotFoundError:
         return None
@@ -32,10 +32,12 @@ def running(state_dir: str) -> int | None:
     return None if kind == fcntl.F_UNLCK else int(pid)
 
 
-def start(state_dir: str, flags: Mapping[str, Any]) -> int:
+def start(
+    state_dir: str, flags: Mapping[str, Any], module: str = "wt.wing.daemon", what: str = "wing"
+) -> int:
     """Returns its pid once it serves."""
     daemon = subprocess.Popen(
-        [*launcher.python_argv("wt.wing.daemon", "main"), json.dumps(flags)],
+        [*launcher.python_argv(module, "main"), json.dumps(flags)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -48,16 +50,16 @@ def start(state_dir: str, flags: Mapping[str, Any]) -> int:
         said = report.read().decode(errors="replace")
     if not said.endswith("ready\n"):
         daemon.wait()
-        raise WtError(said.strip() or "the wing ended as it started")
+        raise WtError(said.strip() or f"the {what} ended as it started")
     return daemon.pid
 
 
-def stop(state_dir: str) -> None:
-    pid = running(state_dir)
+def stop(state_dir: str, pid_file: str = PID_FILE, what: str = "wing") -> None:
+    pid = running(state_dir, pid_file)
     if not pid:
-        raise WtError(f"no wing is running for {state_dir}")
+        raise WtError(f"no {what} is running for {state_dir}")
     with open(os.pidfd_open(pid), "rb", buffering=0) as process:
-        if running(state_dir) == pid:
+        if running(state_dir, pid_file) == pid:
             signal.pidfd_send_signal(process.fileno(), signal.SIGTERM)
             if not select.select([process], [], [], _SECONDS_TO_STOP)[0]:
                 signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)

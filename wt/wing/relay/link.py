@@ -10,6 +10,7 @@ import time
 from wt._errors import WtError
 from wt.tunnel import envelopes, keys, noise, portal, wire
 from wt.tunnel.envelopes import Envelope
+from wt.wing import enrolment, identity
 from wt.wing.relay.gate import Gate
 from wt.wing.relay.switchboard import Switchboard
 from wt.wing.service import Wing
@@ -30,9 +31,6 @@ def pause(failures: int) -> float:
 class Link:
     def __init__(self, wing: Wing, url: str) -> None:
         """With no `url`, it is the portal of the wing's own state directory."""
-        if wing.settings.config.hosted_relay == "deny":
-            cause = "wing.yaml has `hosted_relay: deny`, and a portal reaches a wing only through its relay"
-            raise WtError(cause, "start it with --local-only, or set hosted_relay=allow")
         self._wing, self._url = wing, url and wire.checked_url(url)
         self._state_dir = wing.settings.state_dir
         self._key = keys.identity(self._state_dir)
@@ -60,7 +58,9 @@ class Link:
     async def _serve(self) -> None:
         # Read at each attempt: the portal may start after the wing, on any port.
         url = self._status["portal"] = self._url or portal.address(self._state_dir)
-        async with wire.connect(url, envelopes.WING_PATH, portal.wing_secret(self._state_dir)) as link:
+        secret = self._secret()
+        self._gate.roost = identity.spelling(url) if isinstance(secret, str) else ""
+        async with wire.connect(url, envelopes.WING_PATH, secret) as link:
             if not self._url and portal.address(self._state_dir) != url:
                 # Whoever has the old port could have passed our proof on to the portal, and stayed between.
                 raise WtError("the portal has moved to another port")
@@ -75,6 +75,8 @@ class Link:
 
             def register() -> None:
                 link.send(self._registration(board.wing_id))
+                if isinstance(secret, str) and not enrolment.holds(self._state_dir, url, secret):
+                    link.end("this wing's enrolment has ended or changed")
 
             register()
             self._wing.after_reload.append(register)
@@ -84,6 +86,18 @@ class Link:
                 self._wing.after_reload.remove(register)
                 board.close()
 
+    def _secret(self) -> bytes | str:
+        """A roost's token, or a portal's secret. Read at each attempt, so a running wing can be enrolled."""
+        if self._url and (token := enrolment.credential(self._state_dir, self._url)):
+            return token
+        try:
+            return portal.wing_secret(self._state_dir)
+        except WtError as error:
+            if not self._url:
+                raise
+            fix = f"for a roost, run `wt wing enrol --roost {self._url}`; for a portal, {error.fix}"
+            raise WtError(f"this wing is not enrolled at {self._url}, and {error.cause}", fix) from None
+
     def _registration(self, wing_id: str) -> Envelope:
         return {
             "type": envelopes.REGISTER,
@@ -92,6 +106,8 @@ class Link:
             "public_key": keys.encode(noise.public(self._key)),
             "locked": self._wing.settings.config.locked,
             "purpose_binding": True,
+            "hosted_relay": self._wing.settings.config.hosted_relay,
+            "direct_mcp": not self._wing.settings.config.direct_mcp.disabled,
         }
 
     def _report(self, problem: str) -> None:
