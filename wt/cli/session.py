@@ -70,8 +70,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     wait = add("wait", "wait for text or for silence; exits 1 if it does not come")
     until = wait.add_mutually_exclusive_group()
     until.add_argument("--contains", metavar="TEXT", default="", help="in the scrollback or on the screen")
-    until.add_argument("--idle", metavar="DURATION", type=_seconds, default=2, help="default: 2s")
-    wait.add_argument("-t", "--timeout", metavar="DURATION", type=_seconds, default=30, help="default: 30s")
+    until.add_argument("--idle", metavar="DURATION", type=seconds, default=2, help="default: 2s")
+    wait.add_argument("-t", "--timeout", metavar="DURATION", type=seconds, default=30, help="default: 30s")
     add("rename", "change a session's name").add_argument("name")
     add("kill", "end a session", "stop")
     if argv[:1] != ["send"]:
@@ -83,7 +83,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return options
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         return float(values.exact_duration(Node.of(text + "s" if text.replace(".", "").isdigit() else text)))
     except Invalid as error:

@@ -1,1 +1,1 @@
-"""Private. The wing's tools, and the ways to reach them. Only `stdio` imports the MCP SDK."""
+"""Private. The wing's tools, and the ways to reach them. Only `sdk` imports the MCP SDK."""

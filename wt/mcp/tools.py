@@ -33,6 +33,10 @@ class Tool:
     optional: dict[str, Schema] = field(default_factory=dict)
 
     @property
+    def reads_only(self) -> bool:
+        return self.grant.endswith(".read")
+
+    @property
     def schema(self) -> Schema:
         return {
             "type": "object",

@@ -16,7 +16,7 @@ from pathlib import Path
 from aiohttp import web
 
 from wt._errors import WtError
-from wt.roost import addresses, app, audit, database, front, local
+from wt.roost import addresses, app, audit, database, front, local, mcp_endpoint
 from wt.roost.addresses import Listener
 from wt.roost.certificate import Certificate
 from wt.roost.directory import ROOST_USER
@@ -71,6 +71,7 @@ async def serving(options: Options) -> AsyncIterator[Running]:
         application.add_routes([web.get("/api/challenge", proofs.challenge)])
         application.add_routes(Browsers(accounts, options.provider, relay.review).routes())
         application.add_routes([*Devices(accounts).routes(), *TeamApi(accounts, relay).routes()])
+        application.add_routes(mcp_endpoint.Endpoint(relay, accounts, options.own_wing, state_dir).routes())
 
         stack.callback(asyncio.create_task(_watch(store, relay)).cancel)
         files.write(state_dir, portal.RECORD, json.dumps({"format": 1, "url": back.url}) + "\n")

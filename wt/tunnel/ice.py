@@ -65,4 +65,6 @@ def _is_unicast(candidate: str) -> bool:
         address = ipaddress.ip_address(candidate.split()[4])
     except (IndexError, ValueError):
         return False
-    return not (address.is_multicast or address.is_unspecified or address.is_link_local or address.is_reserved)
+    return not (
+        address.is_multicast or address.is_unspecified or address.is_link_local or address.is_reserved
+    )

@@ -98,6 +98,7 @@ async def _serve(
     for task in running:
         task.cancel()
     server.close()
+    await asyncio.gather(*running, return_exceptions=True)
     _log.info("stopped; sessions keep running")
 
 

@@ -50,13 +50,14 @@ class Gate:
         # Handlers run on threads.
         self._passkeys_lock = threading.Lock()
         self._paid_until = 0.0
+        self.direct = Direct(wing)
         assertion = {name: {"type": "string"} for name in _ASSERTION}
         begin = Tool(decision.GREETING, "Ask for a challenge.")
         finish = Tool(decision.GREETING, "Answer it, for a token.", assertion)
         wing.remote_offers = tools.OFFERS | {
             "passkey.auth.begin": Offer(begin, self._begin),
             "passkey.auth.finish": Offer(finish, self._finish),
-            "webrtc.offer": Direct(wing).offer,
+            "webrtc.offer": self.direct.offer,
         }
 
     def caller(self, sender: Remote, token: object) -> Caller:
@@ -78,7 +79,8 @@ class Gate:
         """For what never became a call."""
         await self._keep_to_the_rate()
         caller = self.caller(sender, None)
-        name = tool if isinstance(tool, str) and tool in self.wing.remote_offers else "(invalid)"
+        known = (*self.wing.remote_offers, envelopes.MCP)
+        name = tool if isinstance(tool, str) and tool in known else "(invalid)"
         principal = decision.principal(self.wing.settings.rules, caller)
         entry = audit.Entry(principal, caller.actor, name, audit.digest({}), caller.isolation, target)
         is_content = envelopes.purpose(name) == "wing-control"

@@ -43,6 +43,12 @@ class Link:
         }
 
     async def keep(self) -> None:
+        try:
+            await self._keep_connected()
+        finally:
+            await self._gate.direct.close()
+
+    async def _keep_connected(self) -> None:
         failures = 0
         while True:
             began = time.monotonic()

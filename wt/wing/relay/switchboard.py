@@ -12,7 +12,7 @@ from wt.access.decision import Remote
 from wt.tunnel import envelopes, noise
 from wt.tunnel.channel import Channel, ClosedError, pack, payload, prologue
 from wt.tunnel.envelopes import Envelope, RejectedError
-from wt.wing.relay import attachment, requests
+from wt.wing.relay import attachment, hosted, requests
 from wt.wing.relay.gate import Gate
 
 _log = logging.getLogger("wt.wing")
@@ -83,7 +83,7 @@ class _Line:
             isinstance(each, str) and len(each) <= 320 and each.isprintable() for each in self._stamps
         ):
             raise RejectedError("an envelope's sender is malformed")
-        if self._domain not in (envelopes.TUNNEL, envelopes.PTY):
+        if self._domain not in (envelopes.TUNNEL, envelopes.PTY, envelopes.MCP):
             raise RejectedError("a channel's domain is unknown")
         # Dropped when the handshake ends, and the ephemeral key with it.
         self._handshake: noise.Responder | None = noise.Responder(
@@ -133,7 +133,9 @@ class _Line:
                 hello = await self._channel.receive() if self._domain == envelopes.PTY else None
             user_id, email, role = self._stamps
             sender = Remote(user_id, email, role, self._channel.remote_key)
-            if hello is None:
+            if self._domain == envelopes.MCP:
+                await hosted.serve(self._board.gate, sender, self._channel)
+            elif hello is None:
                 await requests.serve(self._board.gate, sender, self._channel)
             else:
                 await attachment.serve(self._board.gate, sender, self._channel, hello)
