@@ -192,6 +192,17 @@ def test_a_policy_root_that_a_member_could_write_is_refused(home, team, wing_yam
     assert "members could write" in wing.status()["reload_error"]
 
 
+def test_an_entry_that_has_become_a_link_opens_nothing(home, team):
+    wing = people.wing(team)
+    (home / "private").mkdir()
+    (home / "ada").rmdir()
+    (home / "ada").symlink_to("private")
+    for cwd in ("ada", "private"):
+        refused("outside your `paths`", person(wing, "ada"), "terminal_start", cwd=str(home / cwd))
+    with pytest.raises(WtError, match="cannot lead through a link"):
+        people.wing(team)
+
+
 def test_a_policy_with_a_second_hard_link_is_refused(home, team):
     os.link(write("egg.yaml", "env: [LANG]"), home / "work/copy")
     with pytest.raises(WtError, match="hard link"):

@@ -104,7 +104,7 @@ def territory(rules: Rules, caller: Caller) -> Territory | None:
     """None for a caller who acts for the wing's owner. Everyone else's sessions run in a jail."""
     if caller.remote is None or rules.people.rank(caller.remote) is Rank.OWNER:
         return None
-    return Territory.of(rules.people, caller.remote, rules.paths, rules.home)
+    return Territory.of(rules.people, caller.remote, rules.paths)
 
 
 def oversees(rules: Rules, caller: Caller) -> bool:

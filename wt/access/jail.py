@@ -14,7 +14,7 @@ from typing import NamedTuple
 from wt._errors import PolicyError
 from wt._paths import is_within
 from wt._text import printable
-from wt.access import policy_roots
+from wt.access import policy_roots, workspaces
 from wt.policy import assembly, ceiling, files, guards, layers, loading, profiles, trust, widening
 from wt.policy.agents import PROVIDER_URL
 from wt.policy.cache import Cache
@@ -109,7 +109,7 @@ def load(
     )
 
 
-def check_wing(paths: Iterable[str], environ: Mapping[str, str], default_config: str) -> None:
+def check_wing(paths: Sequence[str], environ: Mapping[str, str], default_config: str) -> None:
     """At a start or a reload, for every member at once."""
     operators, own = _operators_view(environ, default_config)
     # Under these two stand-ins lie the rules that follow a session's workspace and HOME.
@@ -119,7 +119,12 @@ def check_wing(paths: Iterable[str], environ: Mapping[str, str], default_config:
         for path, rule in own.layer.grants.items()
         if rule.mode == "rw" and path != "/" and not any(is_within(path, each) for each in stand_ins)
     ]
-    policy_roots.check([*paths, *granted], _roots(own, operators), environ.get("PATH", ""), MountTable())
+    real = workspaces.unplanted(paths, operators.home)
+    policy_roots.check([*real, *granted], _roots(own, operators), environ.get("PATH", ""), MountTable())
+    for path, target in real.items():
+        if path != target:
+            cause = f"on a shared wing, `paths` cannot lead through a link, and {path} does"
+            raise PolicyError(printable(cause), printable(f"if {target} is what you want, name that"))
 
 
 def agent_settings(environ: Mapping[str, str], default_config: str) -> dict[str, str]:

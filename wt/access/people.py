@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wt._paths import is_within
-from wt.access import workspaces
 
 Transport = Literal["relay", "direct", "http"]
 
@@ -93,14 +92,12 @@ class Territory:
     closed: tuple[str, ...]
 
     @classmethod
-    def of(cls, people: People, remote: Remote, paths: Sequence[str], owners_home: str) -> Territory:
-        own, real = people.open_to(remote, paths), workspaces.unplanted(paths, owners_home)
-        roots = tuple(dict.fromkeys(real[path] for path in own if path in real))
-        others = dict.fromkeys(os.path.realpath(path) for path in paths if path not in own)
-        # Of two entries for one directory, the one that names its members counts.
-        named = {real.get(path) for path in own if path in people.members}
-        closed = tuple(path for path in others if path not in named)
-        return cls(people.home(remote), tuple(root for root in roots if root not in closed), closed)
+    def of(cls, people: People, remote: Remote, paths: Sequence[str]) -> Territory:
+        own = people.open_to(remote, paths)
+        closed = tuple(dict.fromkeys(os.path.realpath(path) for path in paths if path not in own))
+        # Whoever can write the directory above an entry could have made it a link to anywhere.
+        roots = (path for path in own if os.path.realpath(path) == path and path not in closed)
+        return cls(people.home(remote), tuple(dict.fromkeys(roots)), closed)
 
     def root(self, directory: str) -> str:
         """The deepest entry that holds it decides. "" if that is another's, or there is none."""

@@ -30,11 +30,11 @@ def asynchronous(test):
 
 
 class Relay:
-    def __init__(self, wing_yaml=""):
+    def __init__(self, wing_yaml="", *, roost="", **flags):
         wings.write("wing.yaml", wing_yaml)
-        self.wing = Wing(read_settings(state_dir(), {}), {})
+        self.wing = Wing(read_settings(state_dir(), flags), flags)
         self.wing_id = self.wing.settings.wing_id
-        self.gate = Gate(self.wing)
+        self.gate = Gate(self.wing, roost)
         self.board = Switchboard(self.gate, self.wing_id, keys.identity(state_dir()), self.to_client)
         self.clients = {}
         self.up, self.down = [], []
