@@ -17,19 +17,16 @@ from tests.tls.support import needs
 from tests.wing.wings import WT, cli
 from wt._errors import WtError
 from wt._paths import state_dir
+from wt.cli import serve
 from wt.roost import addresses, certificate
 from wt.tls import authority
 from wt.tunnel import client, portal
 
 
-@pytest.mark.parametrize("flag", ["--addr", "--https-addr"])
 @pytest.mark.parametrize(
     ("address", "message"),
     [
-        *(
-            (each, "not a loopback")
-            for each in (":8080", "0.0.0.0:1", "[::]:1", "192.168.1.5:1", "192.0.2.1:1")
-        ),
+        *((each, "not a loopback") for each in (":8080", "0.0.0.0:1", "[::]:1", "192.0.2.1:1")),
         *((each, "not a loopback") for each in ("example.com:1", "app.localhost:1", "[::ffff:127.0.0.1]:1")),
         *(
             (each, "not HOST:PORT")
@@ -37,8 +34,20 @@ from wt.tunnel import client, portal
         ),
     ],
 )
-def test_an_address_that_is_not_loopback_is_refused_before_anything_is_made(home, flag, address, message):
-    assert message in cli("serve", "--local", "--https", f"{flag}={address}", status=1)
+def test_an_address_that_is_not_loopback_is_refused(address, message):
+    with pytest.raises(WtError, match=message):
+        addresses.parse("--addr", address)
+
+
+@pytest.fixture
+def never_serves(monkeypatch):
+    """So that a rule that breaks opens no port."""
+    monkeypatch.setattr(serve, "_serve", lambda *_: pytest.fail("it would have listened"))
+
+
+@pytest.mark.parametrize("flag", ["--addr", "--https-addr"])
+def test_both_flags_are_judged_before_anything_is_made(never_serves, home, flag):
+    assert "not a loopback" in cli("serve", "--local", "--https", f"{flag}=:1", status=1)
     assert list(home.iterdir()) == []
 
 
@@ -47,11 +56,12 @@ def test_an_address_that_is_not_loopback_is_refused_before_anything_is_made(home
     [
         ("serve", "--local"),
         ("relay --local --https-addr localhost:1", "add --https"),
-        ("serve --local --https --addr localhost:8443", "are the same"),
+        ("serve --local --https --addr localhost:1 --https-addr 127.0.0.1:1", "are the same"),
+        ("serve --dev", "--dev has no effect"),
         ("serve --link", "run `wt serve --local` first"),
     ],
 )
-def test_flags_that_cannot_work(arguments, message):
+def test_flags_that_cannot_work(never_serves, arguments, message):
     assert message in cli(*arguments.split(), status=1)
 
 

@@ -14,6 +14,8 @@ from wt.wing import identity
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
+    if options.dev:
+        tell("warning: --dev has no effect, since the page's files are always read at each request")
     if options.link:
         from wt.tunnel import portal
 
@@ -63,6 +65,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--link", action="store_true", help="print a new link to the running portal, and exit"
     )
-    # Wingthing's flag for reading the page's files at each request, which is always so here.
+    # Wingthing's flag.
     parser.add_argument("--dev", action="store_true", help=argparse.SUPPRESS)
     return parser

@@ -7,6 +7,7 @@ and so to any account's server.
 from __future__ import annotations
 
 import hmac
+import os
 import re
 import secrets
 import sqlite3
@@ -16,7 +17,7 @@ from aiohttp import web
 
 from wt.roost.accounts import Identity, Kind, User
 from wt.roost.handlers import RefusalError, bearer_token, json_body, serves
-from wt.tunnel import envelopes, portal, tickets
+from wt.tunnel import envelopes, portal, socket_owner, tickets
 
 LINK_SECONDS = 600
 SESSION_SECONDS = 30 * 86400
@@ -112,6 +113,7 @@ class LocalAccounts:
             exchange = portal.Exchange(secret, f"{stamp}.{signature}", nonce)
             if hmac.compare_digest(proof, exchange.client_proof(request.method, request.raw_path)):
                 self._spend(stamp)
+                _require_own_peer(request)
                 return Identity(_USER, kind, exchange=exchange)
         return None
 
@@ -119,6 +121,13 @@ class LocalAccounts:
         self._answered[stamp] = now = tickets.now()
         while now - self._answered[oldest := next(iter(self._answered))] > _CHALLENGE_SECONDS:
             del self._answered[oldest]
+
+
+def _require_own_peer(request: web.Request) -> None:
+    """A wing at a tunnel's far end cannot see who had our port when ssh connected to it."""
+    ends = [request.get_extra_info(name) for name in ("sockname", "peername")]
+    if socket_owner.of_peer(*ends) not in (0, os.geteuid()):
+        raise RefusalError(403, "forbidden", "a secret counts only on this account's or root's connection")
 
 
 def _mac(key: bytes, purpose: str, text: str) -> str:

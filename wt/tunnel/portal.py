@@ -1,7 +1,8 @@
 """How a wing or a command reaches the local portal, and how each shows the other that it has the secret.
 
 While the portal is down, any account can listen on its port. So the secret never travels, and nothing
-that the listener says is believed until it has given its own proof.
+that the listener says is believed until it has given its own proof. Such a listener could keep a connection
+until the portal is back, and pass both proofs on. So the other end must also be this account's, or root's.
 
     GET /api/challenge    {"challenge": C}
     the request           Authorization: WT-Proof C N MAC("client", C, N, "METHOD PATH")
@@ -23,6 +24,7 @@ import aiohttp
 
 from wt._errors import WtError
 from wt.policy import files
+from wt.tunnel import socket_owner
 
 SECRET = "portal-secret"
 WING_SECRET = "portal-wing-secret"
@@ -70,10 +72,35 @@ def wing_secret(state_dir: str) -> bytes:
     return _read(wide if files.exists(wide) and not files.exists(narrow) else narrow)
 
 
+def new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(response_class=_OwnAnswer)
+
+
+class _OwnAnswer(aiohttp.ClientResponse):
+    """Judged by its connection and not by the port, which may have changed hands since that was made."""
+
+    async def start(self, connection: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
+        assert connection.transport
+        ends = [connection.transport.get_extra_info(name) for name in ("sockname", "peername")]
+        await super().start(connection)
+        if self.url.scheme in ("http", "ws"):
+            _require_own_peer(f"http://{self.url.raw_authority}", ends)
+        return self
+
+
+def _require_own_peer(url: str, ends: list[Any]) -> None:
+    owner = socket_owner.of_peer(*ends)
+    if owner is None:
+        raise _impostor(url)
+    if owner not in (0, os.geteuid()):
+        cause = f"what answers at {url} is not your portal, but belongs to another account (uid {owner})"
+        raise WtError(cause, "run the portal, or log its SSH tunnel in, as this account and on a free port")
+
+
 async def connect(
     session: aiohttp.ClientSession, url: str, target: str, key: bytes, **options: Any
 ) -> aiohttp.ClientWebSocketResponse:
-    """A WebSocket whose other end has proved itself. `options` are those of `ws_connect`."""
+    """A WebSocket whose other end has proved itself. `session` is from `new_session`."""
     async with asyncio.timeout(_SECONDS):
         exchange, headers = await _introduce(session, url, "GET", target, key)
         try:
@@ -92,7 +119,7 @@ def ask(url: str, method: str, target: str, key: bytes) -> dict[str, Any]:
     """One request, for a command."""
 
     async def request() -> dict[str, Any]:
-        async with asyncio.timeout(_SECONDS), aiohttp.ClientSession() as session:
+        async with asyncio.timeout(_SECONDS), new_session() as session:
             exchange, headers = await _introduce(session, url, method, target, key)
             async with session.request(
                 method, url + target, headers=headers, allow_redirects=False
@@ -141,7 +168,11 @@ def _refusal(url: str, status: int) -> WtError:
     if status == 401:
         fix = f"copy {WING_SECRET} from the portal's state directory, or restart the portal if it changed"
         return WtError(f"the portal at {url} has another secret", fix)
-    reasons = {403: "this secret may not do that", 404: "no such wing is connected", 429: "it is full"}
+    reasons = {
+        403: "this secret or account may not do that",
+        404: "no such wing is connected",
+        429: "it is full",
+    }
     return WtError(f"the portal at {url} refused: {reasons.get(status, f'status {status}')}")
 
 

@@ -91,7 +91,7 @@ def _is_loopback(host: str) -> bool:
 @contextlib.asynccontextmanager
 async def connect(url: str, path: str, secret: bytes) -> AsyncIterator[Wire]:
     url = checked_url(url)
-    async with aiohttp.ClientSession() as session:
+    async with portal.new_session() as session:
         try:
             async with asyncio.timeout(_SECONDS_TO_CONNECT):
                 socket = await portal.connect(

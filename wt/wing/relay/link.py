@@ -61,9 +61,6 @@ class Link:
         # Read at each attempt: the portal may start after the wing, on any port.
         url = self._status["portal"] = self._url or portal.address(self._state_dir)
         async with wire.connect(url, envelopes.WING_PATH, portal.wing_secret(self._state_dir)) as link:
-            if not self._url and portal.address(self._state_dir) != url:
-                # Whoever has the old port could have passed our proof on to the portal, and stayed between.
-                raise WtError("the portal has moved to another port")
             board = Switchboard(self._gate, self._wing.settings.wing_id, self._key, link.send)
 
             def deliver(envelope: Envelope) -> None:
