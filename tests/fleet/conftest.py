@@ -1,8 +1,6 @@
 """A stand-in collection and a real sshd, so that the controller is tested without provisioning anything."""
 
 import getpass
-import os
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,7 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.fleet.servers import serve
+from tests.fleet.servers import make_key, serve, sshd_program
+from wt.cli import main
+from wt.fleet import collection
 
 ROOT = Path(__file__).parents[2]
 WITH_STAND_IN = """
@@ -24,33 +24,36 @@ sys.exit(main())
 """
 
 
+def stand_in(directory, tasks):
+    """A collection whose provision playbook has the given tasks in place of the roles."""
+    playbooks = directory / "collection" / "playbooks"
+    playbooks.mkdir(parents=True, exist_ok=True)
+    play = {"hosts": "all", "gather_facts": False, "tasks": tasks}
+    (playbooks / "provision.yml").write_text(yaml.safe_dump([play]))
+    return str(playbooks.parent)
+
+
 @pytest.fixture
 def provision_command(tmp_path):
-    """The command line of `wt fleet provision`, with the given tasks in place of the roles."""
+    """The command line of `wt fleet provision`, for a test that needs a process."""
 
-    def command(tasks, *arguments, prelude=""):
-        playbooks = tmp_path / "collection" / "playbooks"
-        playbooks.mkdir(parents=True, exist_ok=True)
-        play = {"hosts": "all", "gather_facts": False, "tasks": tasks}
-        (playbooks / "provision.yml").write_text(yaml.safe_dump([play]))
-        script = WITH_STAND_IN.format(collection=str(playbooks.parent), prelude=prelude)
+    def command(tasks, *arguments):
+        script = WITH_STAND_IN.format(collection=stand_in(tmp_path, tasks), prelude="")
         return [sys.executable, "-c", script, "fleet", "provision", *map(str, arguments)]
 
     return command
 
 
 @pytest.fixture
-def provision(provision_command, tmp_path):
-    def run(tasks, *arguments, prelude="", stdin="", **environment):
-        return subprocess.run(
-            provision_command(tasks, *arguments, prelude=prelude),
-            cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
-            input=stdin,
-            capture_output=True,
-            text=True,
-            start_new_session=True,
-        )
+def provision(tmp_path, monkeypatch, capsys):
+    """`wt fleet provision` in this process, which saves its imports. With no tasks, the real playbook."""
+
+    def run(tasks, *arguments):
+        if tasks:
+            monkeypatch.setattr(collection, "collection_dir", lambda: stand_in(tmp_path, tasks))
+        monkeypatch.chdir(tmp_path)
+        status = main(["fleet", "provision", *map(str, arguments)])
+        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
 
     return run
 
@@ -85,14 +88,9 @@ class Sshd:
 
 @pytest.fixture
 def sshd(tmp_path):
-    program = shutil.which("sshd", path="/usr/sbin:/usr/bin")
-    if program is None:
-        pytest.skip("needs the openssh-server package")
-    if os.geteuid() == 0:
-        # Root's sshd insists on this, and only its service makes it.
-        os.makedirs("/run/sshd", exist_ok=True)
+    program = sshd_program()
     for key in ("host", "user", "stranger"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
+        make_key(tmp_path / key)
     config = tmp_path / "sshd_config"
     config.write_text(
         f"HostKey {tmp_path}/host\nAuthorizedKeysFile {tmp_path}/user.pub\nSetEnv HOME={tmp_path}\n"

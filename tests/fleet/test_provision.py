@@ -14,8 +14,13 @@ from tests.fleet.samples import vaulted
 from tests.fleet.servers import ADDRESS
 
 NOTHING = [{"name": "Do nothing", "debug": {"msg": "x"}}]
-NO_MITOGEN = "sys.modules['ansible_mitogen'] = None"
 LOCAL = "here ansible_connection=local\n"
+
+
+@pytest.fixture(autouse=True)
+def without_mitogen(monkeypatch):
+    """It takes longer to start than these plays take to run. The test of host keys covers it."""
+    monkeypatch.setenv("ANSIBLE_STRATEGY", "linear")
 
 
 @pytest.fixture
@@ -68,20 +73,25 @@ def test_a_mistake_in_choosing_hosts_is_an_error(provision, hosts, inventory, ar
     assert "Traceback" not in run.stderr
 
 
-def test_a_misspelt_variable_on_one_host_stops_all_of_them(hosts, tmp_path):
+def test_a_misspelt_variable_on_one_host_stops_all_of_them(provision, hosts):
     """With the real playbook, in check mode, and on hosts that refuse every connection."""
     inventory = hosts(
         "a\nb wt_dokcer=true\n[all:vars]\nansible_host=127.0.0.1\nansible_port=1\nansible_ssh_args=-F none\n"
     )
-    command = [sys.executable, "-m", "wt", "fleet", "provision", *inventory, "--check"]
-    run = subprocess.run(command, capture_output=True, text=True)
+    run = provision(None, *inventory, "--check")
     assert (run.returncode, run.stdout) == (2, "")
     assert "there is no variable wt_dokcer (set for b): did you mean wt_docker?" in run.stderr
     assert "runtime" not in run.stderr
 
 
-@pytest.mark.parametrize(("prelude", "mitogen"), [("", True), (NO_MITOGEN, False)])
-def test_no_setting_turns_off_the_check_of_host_keys(provision, servers, hosts, tmp_path, prelude, mitogen):
+@pytest.mark.parametrize("mitogen", [True, False])
+def test_no_setting_turns_off_the_check_of_host_keys(
+    provision, servers, hosts, tmp_path, monkeypatch, mitogen
+):
+    monkeypatch.setenv("ANSIBLE_HOST_KEY_CHECKING", "false")
+    monkeypatch.delenv("ANSIBLE_STRATEGY")
+    if not mitogen:
+        monkeypatch.setitem(sys.modules, "ansible_mitogen", None)
     known = f"known {servers.key('host')}\nchanged {servers.key('stranger')}"
     jump = f"Host jumped\nHostKeyAlias known\nProxyJump unknown\nHost *\nHostName {ADDRESS['good']}"
     aliases = "".join(f"Host {name}\nHostKeyAlias {name}\n" for name in ("known", "changed", "unknown"))
@@ -92,7 +102,7 @@ def test_no_setting_turns_off_the_check_of_host_keys(provision, servers, hosts, 
     )
     is_mitogen = "lookup('config', 'DEFAULT_STRATEGY') == 'mitogen_linear'"
     tasks = [{"name": "Connect", "raw": "true"}, {"assert": {"that": f"({is_mitogen}) == {mitogen}"}}]
-    run = provision(tasks, *inventory, "--json", prelude=prelude, ANSIBLE_HOST_KEY_CHECKING="false")
+    run = provision(tasks, *inventory, "--json")
     assert run.returncode == 2, run.stdout + run.stderr
     found = json.loads(run.stdout)["hosts"]
     assert found.pop("known")["status"] == "ok"
@@ -118,7 +128,7 @@ def test_on_a_terminal_it_asks_for_passwords_and_never_shows_them(provision_comm
 
 def test_a_hangup_ends_ansible_too(provision_command, hosts, tmp_path):
     ticks = tmp_path / "ticks"
-    tasks = [{"debug": {"msg": f"{{{{ lookup('pipe', 'echo >> {ticks}; sleep 0.05') }}}}"}}] * 200
+    tasks = [{"debug": {"msg": f"{{{{ lookup('pipe', 'echo >> {ticks}; sleep 0.05') }}}}"}}] * 100
     with subprocess.Popen(provision_command(tasks, *hosts(LOCAL)), stderr=subprocess.DEVNULL) as run:
         while not ticks.exists() and run.poll() is None:
             time.sleep(0.05)
@@ -127,4 +137,4 @@ def test_a_hangup_ends_ansible_too(provision_command, hosts, tmp_path):
     time.sleep(0.3)
     size = ticks.stat().st_size
     time.sleep(0.7)
-    assert ticks.stat().st_size == size < 200
+    assert ticks.stat().st_size == size < 100

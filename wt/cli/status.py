@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import argparse
+import gc
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +13,20 @@ from wt.verify.status import gather
 
 
 def main(argv: list[str]) -> int:
+    gc.disable()  # This process is short, and a collection would only slow it.
+    # The controller's form, without the time that argparse takes to import.
+    as_json = argv == ["--json"] or _wants_json(argv)
+    status = gather(Host())
+    if as_json:
+        print(json.dumps(status, indent=2))
+    else:
+        print("\n".join(printable(f"{label:<9}{text}") for label, text in _rows(status)))
+    return 0
+
+
+def _wants_json(argv: list[str]) -> bool:
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog="wt status",
         description="Show this host's release, wings, eggs, drift and certificates. Root sees every account.",
@@ -20,13 +34,7 @@ def main(argv: list[str]) -> int:
         allow_abbrev=False,
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    options = parser.parse_args(argv)
-    status = gather(Host())
-    if options.json:
-        print(json.dumps(status, indent=2))
-    else:
-        print("\n".join(printable(f"{label:<9}{text}") for label, text in _rows(status)))
-    return 0
+    return bool(parser.parse_args(argv).json)
 
 
 def _rows(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
