@@ -47,25 +47,19 @@ class _PassToAnsible(argparse.Action):
         namespace.ansible = [*namespace.ansible, flag if self.nargs == 0 else f"{flag}={values}"]
 
 
-class _UseBundle(argparse.Action):
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        values: str | Sequence[Any] | None,
-        option_string: str | None = None,
-    ) -> None:
-        path = os.path.abspath(os.path.expanduser(str(values)))
-        if not os.path.isfile(path):
-            parser.error(f"--bundle: there is no file {values!r}")
-        # Marked, so that Ansible does not take the path for a template.
-        variable = json.dumps({"wt_runtime_bundle": {"__ansible_unsafe": path}})
-        namespace.ansible = [*namespace.ansible, f"--extra-vars={variable}"]
+def _bundle_argument(name: str) -> str:
+    path = os.path.abspath(os.path.expanduser(name))
+    if not os.path.isfile(path):
+        raise argparse.ArgumentTypeError(f"there is no file {name!r}")
+    # Marked, so that Ansible does not take the path for a template.
+    return "--extra-vars=" + json.dumps({"wt_runtime_bundle": {"__ansible_unsafe": path}})
 
 
 def add_bundle_option(parser: argparse.ArgumentParser) -> None:
     summary = "take the release from this file of `wt fleet bundle`, and use no network but SSH"
-    parser.add_argument("--bundle", metavar="FILE", action=_UseBundle, help=summary)
+    parser.add_argument(
+        "--bundle", metavar="FILE", dest="ansible", action="append", type=_bundle_argument, help=summary
+    )
 
 
 def fleet_parser(command: str, description: str, epilog: str, *, changes: bool) -> argparse.ArgumentParser:
