@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import REBOUND_NAME
 from tests.browser.site import another_server
+from tests.tunnel.authenticator import websafe
+from wt.tunnel import passkeys
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.timeout(300)]
 
@@ -78,6 +80,9 @@ def test_a_tampered_replayed_or_reflected_frame_is_rejected(tab, site, project):
 
 
 def test_a_locked_wing_opens_only_to_its_passkey(tab, site, project):
+    def touches():
+        return devtools.send("WebAuthn.getCredentials", authenticator)["credentials"][0]["signCount"]
+
     devtools = tab.page.context.new_cdp_session(tab.page)
     devtools.send("WebAuthn.enable")
     authenticator = devtools.send("WebAuthn.addVirtualAuthenticator", {"options": AUTHENTICATOR})
@@ -105,6 +110,35 @@ def test_a_locked_wing_opens_only_to_its_passkey(tab, site, project):
         tab.enter("nepo")
         tab.shows("open")
 
+        # A cut line costs no touch. A start costs one, and so does going back to the first terminal.
+        before, attached = touches(), len(site.relay.envelopes("pty.attached"))
+        site.relay.meddle_once("pty.input", lambda frame: [("wing", flipped(frame))])
+        tab.page.keyboard.press("x")
+        tab.until(lambda: len(site.relay.envelopes("pty.attached")) > attached)
+        assert touches() == before
+        tab.follow("All terminals")
+        tab.start(project, "echo second; rev")
+        tab.shows("second")
+        assert touches() == before + 1
+        devtools.send("WebAuthn.setResponseOverrideBits", {**authenticator, "isBogusSignature": True})
+        tab.page.goto(terminal)
+        tab.until(lambda: touches() == before + 2)
+        tab.is_now("locked")
+        devtools.send("WebAuthn.setResponseOverrideBits", authenticator)
+        tab.press("Unlock with a passkey")
+        tab.shows("open")
+
+        # A false wing passes on the challenge that the real one made for the relay's own key.
+        sign = """async ([challenge, key]) => {
+            const { answer } = await import("/static/passkeys.js");
+            const signing = answer({ challenge, rp_id: "localhost" }, Uint8Array.from(key));
+            return signing.catch((error) => error.message);
+        }"""
+        challenge = websafe(passkeys.challenge_for(b"r" * 32, bytes(16)))
+        assert "made for someone else" in tab.page.evaluate(sign, [challenge, list(b"p" * 32)])
+        assert touches() == before + 3
+        assert "signature" in tab.page.evaluate(sign, [challenge, list(b"r" * 32)])
+
         tab.page.reload()
         tab.says("workshop is locked")
     finally:
@@ -130,6 +164,15 @@ def test_a_changed_key_is_refused_until_a_person_accepts_it(tab, site):
     tab.press("Trust the new key…")
     tab.press("It matches")
     tab.says(f"Key pinned: {new}")
+
+
+def test_what_a_wing_sends_in_the_place_of_text_sets_no_attribute(modules):
+    draw = """async () => {
+        const { h } = await import("/static/dom.js");
+        const { fromJson, toJson } = await import("/static/bytes.js");
+        return h("h2", fromJson(toJson({ name: { id: "toasts", class: "problem" } })).name).attributes.length;
+    }"""
+    assert modules.evaluate(draw) == 0
 
 
 def test_the_stored_data_is_as_documented_and_can_be_cleared(visit, site):

@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 from dataclasses import replace
 
@@ -102,6 +103,12 @@ def test_a_challenge_is_spent_by_a_right_or_a_wrong_answer(wing):
     begun = wing.begin(LOCK, ME)
     refused("Invalid signature", wing, UNPINNED.answer(begun))
     refused("unknown, used or expired", wing, MINE.answer(begun))
+
+
+def test_a_challenge_is_fresh_and_names_the_clients_key(wing):
+    first, second = (base64.urlsafe_b64decode(wing.begin(LOCK, ME)["challenge"] + "=") for _ in range(2))
+    assert first[:16] != second[:16]
+    assert first[16:] == hashlib.sha256(b"wt-challenge-1" + ME.key + first[:16]).digest()[:16]
 
 
 def test_a_challenge_lasts_a_minute(wing, wait):

@@ -17,6 +17,8 @@ OUTER_BOUNDARY = "outer-boundary"
 OPERATORS_NAME = "(operator)"
 # The grant to learn that a wing is locked, and to offer it a passkey. Every portal's user has it.
 GREETING = "greeting"
+# In the place of a terminal's id, for one that is about to start.
+NEW_TERMINAL = "(new)"
 # A local portal's one user, who is the wing's owner.
 _LOCAL_USER = "local"
 
@@ -27,6 +29,10 @@ class RefusedError(WtError):
 
 class LockedError(RefusedError):
     """A passkey would help."""
+
+
+class TerminalLockedError(LockedError):
+    """A passkey would help, if it answered a challenge for this start or attachment."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,9 @@ class Remote:
     key: bytes
     # They hold a live token from the passkey ceremony.
     verified: bool = False
+    # The terminal for which they have just answered a challenge.
+    terminal: str = ""
+    token: object = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,8 @@ class Need:
     session: Mapping[str, str] | None = None
     # It starts, or types into, something that has no sandbox.
     unsandboxed: bool = False
+    # The id of the terminal that it attaches to, or NEW_TERMINAL.
+    opens: str = ""
     # It starts a session. Gives a principal's running sessions, and its starts in the last hour.
     usage: Callable[[str], tuple[int, int]] | None = None
 
@@ -146,6 +157,8 @@ def _decide_remote(rules: Rules, remote: Remote, need: Need) -> Client:
         if replace(need, grant=need.grant or GREETING) != Need(GREETING):
             raise LockedError("this wing is locked", "unlock it with your passkey")
         return Client(grants=frozenset((GREETING,)))
+    if rules.locked and need.opens not in ("", remote.terminal):
+        raise TerminalLockedError("this wing is locked, and wants your passkey for each terminal")
     if need.grant and need.grant not in (*GRANTS, GREETING):
         raise RefusedError(f"a portal's user lacks the grant {need.grant}")
     if need.session is not None and not workspaces.root(

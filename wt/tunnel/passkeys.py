@@ -32,6 +32,8 @@ from wt.tunnel import tickets
 from wt.tunnel.passkeys_pinned import Lock
 
 CHALLENGE_SECONDS = 60
+# How long a token opens its terminal after the ceremony, or after it was last attached.
+TERMINAL_SECONDS = 60
 CHALLENGES_PER_KEY = 16
 TOKENS_PER_KEY = 256
 _LONGEST_FIELD = 8192
@@ -59,10 +61,22 @@ class _Challenge:
     state: object
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Grant:
     client: Client
     issued: float
+    scope: str
+    held: float
+
+    def is_live(self, lock: Lock, key: str) -> bool:
+        is_pinned = key in lock.keys_of(self.client.user_id, self.client.email)
+        return is_pinned and tickets.now() - self.issued < (lock.ttl or math.inf)
+
+
+def challenge_for(client_key: bytes, nonce: bytes) -> bytes:
+    """A client signs only one that names its own key. Otherwise a relay could pose as some other wing, have
+    it sign the challenge that this wing gave to the relay's key, and get the token."""
+    return nonce + hashlib.sha256(b"wt-challenge-1" + client_key + nonce).digest()[:16]
 
 
 def relying_party(rp_id: str, origins: Sequence[str]) -> Fido2Server:
@@ -86,7 +100,8 @@ class Passkeys:
     def begin(self, lock: Lock, client: Client, scope: str = "") -> dict[str, str]:
         keys = _pinned_keys(lock, client)
         options, state = relying_party(lock.rp_id, lock.origins).authenticate_begin(
-            user_verification=UserVerificationRequirement.REQUIRED
+            user_verification=UserVerificationRequirement.REQUIRED,
+            challenge=challenge_for(client.key, secrets.token_bytes(16)),
         )
         challenge_id = secrets.token_hex(16)
         self._challenges.put(challenge_id, _Challenge(client, scope, state), owner=keys[0])
@@ -103,17 +118,35 @@ class Passkeys:
             raise _failed("the challenge was made for another client or terminal")
         signer = _signer(lock, keys, challenge.state, _assertion(message))
         token = secrets.token_hex(32)
-        self._grants.put(_digest(token), _Grant(client, tickets.now()), owner=signer)
+        self._grants.put(_digest(token), _Grant(client, tickets.now(), scope, tickets.now()), owner=signer)
         return token
 
     def admits(self, lock: Lock, client: Client, token: object) -> bool:
         """Revoking a key or shortening auth_ttl reaches the tokens that are out already."""
+        return self._grant(lock, client, token) is not None
+
+    def scope(self, lock: Lock, client: Client, token: object) -> str:
+        """The terminal that the token opens now, or ""."""
+        grant = self._grant(lock, client, token)
+        return grant.scope if grant and tickets.now() - grant.held < TERMINAL_SECONDS else ""
+
+    def hold(self, lock: Lock, client: Client, token: object, scope: str, becomes: str) -> None:
+        """If the token opens `scope` now, it opens `becomes` for the next while."""
+        grant = self._grant(lock, client, token)
+        if grant and self.scope(lock, client, token) == scope:
+            grant.scope, grant.held = becomes, tickets.now()
+
+    def forget_ended(self, lock: Lock) -> None:
+        """Or pinning a key again, or a longer auth_ttl, would bring tokens back."""
+        self._grants.keep_only(lambda key, grant: grant.is_live(lock, key))
+
+    def _grant(self, lock: Lock, client: Client, token: object) -> _Grant | None:
         if not isinstance(token, str) or not token.isascii():
-            return False
+            return None
         for key in lock.keys_of(client.user_id, client.email):
             if grant := self._grants.get(_digest(token), owner=key):
-                return grant.client == client and tickets.now() - grant.issued < (lock.ttl or math.inf)
-        return False
+                return grant if grant.client == client and grant.is_live(lock, key) else None
+        return None
 
 
 def _pinned_keys(lock: Lock, client: Client) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -40,6 +41,11 @@ class Tickets(Generic[Value]):
         if value is not None:
             del self._issued[owner][str(name)]
         return value
+
+    def keep_only(self, is_wanted: Callable[[str, Value], bool]) -> None:
+        """`is_wanted` is given each one's owner and value."""
+        for owner, held in self._issued.items():
+            self._issued[owner] = {name: each for name, each in held.items() if is_wanted(owner, each[1])}
 
     def _forget_idle_owners(self) -> None:
         while self._issued:

@@ -173,6 +173,7 @@ async def test_a_message_stays_in_its_domain(domain, message):
 @asynchronous
 async def test_channels_are_bounded_in_number_and_in_time_to_open(monkeypatch):
     monkeypatch.setattr(switchboard, "MOST_CHANNELS", 65)
+    monkeypatch.setattr(switchboard, "HANDSHAKES_A_SECOND", 10**6)
     relay = Relay()
     first, second = relay.client(), relay.client()
     for client, room in ((first, 64), (second, 1)):

@@ -2,6 +2,7 @@
 
 import { fromJson, toJson } from "./bytes.js";
 import { closure, LARGEST_PLAINTEXT } from "./channel.js";
+import { toast } from "./dom.js";
 import { Failure } from "./failure.js";
 import { backoff } from "./wing.js";
 
@@ -10,7 +11,7 @@ const TRIES_WHILE_OCCUPIED = 2;
 
 /** Fires "change" when `state` does, and "preview" when the agent's preview file does. `screen` is an Emulator. */
 export class Attachment extends EventTarget {
-  /** connecting, typing, watching, ended or refused */
+  /** connecting, typing, watching, locked, ended or refused */
   state = "connecting";
   session;
   /** What last cut it off. */
@@ -22,8 +23,11 @@ export class Attachment extends EventTarget {
   #id;
   #screen;
   #spectate;
+  #signal;
   #channel;
   #failures = 0;
+  // Opening a terminal asks for the passkey at once. After that only a click does, so cutting the line cannot.
+  #mayAsk = true;
   #retry;
 
   constructor(wing, id, screen, { spectate, signal }) {
@@ -31,6 +35,7 @@ export class Attachment extends EventTarget {
     this.#wing = wing;
     this.#id = id;
     this.#screen = screen;
+    this.#signal = signal;
     this.#spectate = spectate;
     wing.addEventListener("change", () => this.#resume(), { signal });
     signal.addEventListener("abort", () => this.#detach());
@@ -57,8 +62,14 @@ export class Attachment extends EventTarget {
     this.#resume(takeover);
   }
 
+  async unlock() {
+    await this.#wing.unlock(this.#id);
+    this.#become("connecting");
+    this.#resume();
+  }
+
   #resume(takeover = false) {
-    if (this.#channel || this.state !== "connecting" || this.#wing.state !== "ready") return;
+    if (this.#channel || this.state !== "connecting" || this.#wing.state !== "ready" || this.#signal.aborted) return;
     clearTimeout(this.#retry);
     const onMessage = ({ type }, plaintext) => this.#receive(type, plaintext);
     const channel = (this.#channel = this.#wing.openChannel({ domain: "wt-pty", sessionId: this.#id, onMessage }));
@@ -75,6 +86,7 @@ export class Attachment extends EventTarget {
     if (type !== "pty.attached") throw closure("rejected");
     this.session = fromJson(plaintext);
     this.#failures = 0;
+    this.#mayAsk = false;
     this.#screen.restart(this.session);
     return this.#become(this.#spectate ? "watching" : "typing");
   }
@@ -82,6 +94,7 @@ export class Attachment extends EventTarget {
   #conclude(ending) {
     this.#detach();
     if (ending.error === "passkey_required") return this.#wing.noticeLock();
+    if (ending.error === "challenge_required") return this.#awaitPasskey();
     if (ending.error === "attached" && this.#failures < TRIES_WHILE_OCCUPIED) return this.#tryAgain();
     if (ending.error === "attached" || ending.reason === "taken_over") {
       this.#spectate = this.isDisplaced = true;
@@ -91,6 +104,12 @@ export class Attachment extends EventTarget {
     this.exitCode = ending.exit_code;
     this.failure = ending.error ? new Failure(ending) : undefined;
     return this.#become(ending.error ? "refused" : "ended");
+  }
+
+  #awaitPasskey() {
+    this.#become("locked");
+    if (this.#mayAsk) this.unlock().catch(toast);
+    this.#mayAsk = false;
   }
 
   #tryAgain(failure) {

@@ -1,6 +1,10 @@
 export const utf8 = (text) => new TextEncoder().encode(text);
 export const toJson = (value) => utf8(JSON.stringify(value));
-export const fromJson = (bytes) => JSON.parse(new TextDecoder().decode(bytes));
+export const fromJson = (bytes) => JSON.parse(new TextDecoder().decode(bytes), asForeign);
+
+// h() takes a plain object for attributes, so one that a wing sends in the place of text must not be plain.
+class Foreign {}
+const asForeign = (_, value) => (value?.constructor === Object ? Object.setPrototypeOf(value, Foreign.prototype) : value);
 
 export function concat(parts) {
   const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));

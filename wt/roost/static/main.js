@@ -60,9 +60,10 @@ function choose([section, id, page = "terminals", argument], wing) {
   if (!wing) return section === "wings" ? [`absent ${id}`, () => waiting(id)] : ["no wings", noWings];
   if (wing.state === "key-changed") return [`${wing.id} ${wing.conflict.key}`, () => changedKey(wing)];
   if (wing.info.wing_id === undefined) return [`${wing.id} waiting`, () => waiting(wing.name)];
-  if (!wing.info.authorized) return [`${wing.id} locked`, () => locked(wing)];
-  // Attaching and watching share a key, since the terminal switches between them by itself.
   const isTerminal = page === "attach" || page === "watch";
+  const sessionId = isTerminal && argument;
+  if (!wing.info.authorized) return [`${wing.id} locked ${sessionId}`, () => locked(wing, sessionId)];
+  // Attaching and watching share a key, since the terminal switches between them by itself.
   const key = JSON.stringify([wing.id, wing.info.locked, isTerminal || page, argument]);
   if (isTerminal) return [key, (signal) => terminal(wing, argument, { spectate: page === "watch", signal })];
   return [key, (signal) => overview(wing, page, argument, signal)];

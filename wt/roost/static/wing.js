@@ -47,7 +47,7 @@ export class Wing extends EventTarget {
   }
 
   get name() {
-    return this.info.label || this.id;
+    return (typeof this.info.label === "string" && this.info.label) || this.id;
   }
 
   /** Takes the portal's listing of this wing, or its absence, as a hint of when to ask. It is never believed. */
@@ -117,10 +117,26 @@ export class Wing extends EventTarget {
     this.#become("locked");
   }
 
-  async unlock() {
-    const assertion = await passkeys.answer(await this.request("passkey.auth.begin"));
-    this.token = (await this.request("passkey.auth.finish", assertion)).auth_token;
+  /** With a session's id, the same touch opens that terminal. */
+  async unlock(sessionId) {
+    if (sessionId) await this.#ceremony("passkey.challenge", "passkey.response", { session_id: sessionId });
+    else await this.#ceremony("passkey.auth.begin", "passkey.auth.finish");
     await this.refresh();
+  }
+
+  async start(request) {
+    try {
+      return await this.request("pty.start", request);
+    } catch (failure) {
+      if (failure.code !== "challenge_required") throw failure;
+    }
+    await this.#ceremony("passkey.challenge", "passkey.response");
+    return this.request("pty.start", request);
+  }
+
+  async #ceremony(begin, finish, scope) {
+    const assertion = await passkeys.answer(await this.request(begin, scope), identity.public);
+    this.token = (await this.request(finish, { ...scope, ...assertion })).auth_token;
   }
 
   trustNewKey(key) {

@@ -27,6 +27,7 @@ _SECONDS_FOR_LAST_WORDS = 10
 async def serve(gate: Gate, sender: Remote, channel: Channel, hello: Message) -> None:
     if hello.type != tools.ATTACH or not hello.session_id:
         raise RejectedError("a terminal's channel must open with pty.attach")
+    await gate.keep_to_the_rate()
     arguments = {**hello.fields(), "session": hello.session_id}
     token = arguments.pop("auth_token", None)
     try:
@@ -57,7 +58,7 @@ class _Attachment:
         self._channel, self._session_id = channel, session_id
         self._terminal, self._given = terminal, given
         self._watching: bool = given["spectate"]
-        self._judged: tuple[Settings, bool] | None = None
+        self._judged: tuple[Settings, tuple[bool, str]] | None = None
 
     async def run(self) -> Result:
         """The body of pty.ended."""
@@ -69,7 +70,8 @@ class _Attachment:
         with viewer:
             described = {**sessions.describe(self._terminal), "cols": viewer.cols, "rows": viewer.rows}
             await self._send("pty.attached", as_json(described))
-            parts = [*map(asyncio.create_task, (self._show(viewer), self._obey(viewer), self._look()))]
+            work = self._show(viewer), self._obey(viewer), self._keep_checking(), self._announce_previews()
+            parts = [*map(asyncio.create_task, work)]
             try:
                 # Only `_show` ends without raising.
                 for first in asyncio.as_completed(parts):
@@ -108,11 +110,16 @@ class _Attachment:
             else:
                 await viewer.resize(**tools.RESIZE.check(message.fields()))
 
-    async def _look(self) -> None:
-        """Ends an idle attachment whose right has lapsed, and announces the agent's previews."""
-        announced = None
+    async def _keep_checking(self) -> None:
+        """Ends an idle attachment whose right has lapsed. It sends nothing, so no client can stall it."""
         while True:
             self._check()
+            self._gate.hold(self._sender, self._token, self._terminal.id)
+            await asyncio.sleep(_LOOK_EVERY)
+
+    async def _announce_previews(self) -> None:
+        announced = None
+        while True:
             if (found := await asyncio.to_thread(workspace.preview_version, self._terminal)) != announced:
                 announced = found
                 await self._send("pty.preview", b"")
@@ -120,11 +127,11 @@ class _Attachment:
 
     def _check(self) -> None:
         """Before every frame in either direction. The decision is made anew only when its inputs change."""
-        settings, verified = self._gate.wing.settings, self._gate.verifies(self._sender, self._token)
-        if self._judged != (settings, verified):
+        settings, standing = self._gate.wing.settings, self._gate.standing(self._sender, self._token)
+        if self._judged != (settings, standing):
             caller = self._gate.caller(self._sender, self._token)
             tools.judge_attachment(settings, caller, self._terminal, watching=self._watching)
-        self._judged = settings, verified
+        self._judged = settings, standing
 
     async def _send(self, kind: str, body: bytes) -> None:
         await self._channel.send(Message(kind, body, self._session_id))

@@ -6,12 +6,14 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from wt._errors import WtError
 from wt.access import audit, decision
-from wt.access.decision import Caller, LockedError, RefusedError, Remote
+from wt.access.decision import NEW_TERMINAL, Caller, LockedError, Need, RefusedError, Remote
 from wt.mcp.tools import Tool
 from wt.terminal.viewer import OccupiedError
 from wt.tunnel import passkeys
@@ -30,6 +32,7 @@ class BadRequestError(WtError):
 
 
 _CODES = (
+    (decision.TerminalLockedError, "challenge_required"),
     (LockedError, "passkey_required"),
     (RefusedError, "not_allowed"),
     (OccupiedError, "attached"),
@@ -50,37 +53,62 @@ class Gate:
         assertion = {name: {"type": "string"} for name in _ASSERTION}
         begin = Tool(decision.GREETING, "Ask for a challenge.")
         finish = Tool(decision.GREETING, "Answer it, for a token.", assertion)
-        wing.remote_offers = tools.OFFERS | {
+        which = {"session_id": {"type": "string"}}
+        challenge = Tool(decision.GREETING, "Ask for one terminal's challenge.", optional=which)
+        response = Tool(
+            decision.GREETING, "Answer it, for a token that opens the terminal.", assertion, which
+        )
+        offers = tools.OFFERS | {
             "passkey.auth.begin": Offer(begin, self._begin),
             "passkey.auth.finish": Offer(finish, self._finish),
+            "passkey.challenge": Offer(challenge, partial(self._begin, scope=NEW_TERMINAL)),
+            "passkey.response": Offer(response, partial(self._finish, scope=NEW_TERMINAL)),
+            "pty.start": Offer(tools.OFFERS["pty.start"].tool, self._start),
         }
+        wing.remote_offers = {
+            name: Offer(tool, partial(self._afresh, handler)) for name, (tool, handler) in offers.items()
+        }
+        self._lock = wing.settings.config.lock
+        wing.after_reload.append(self._forget_ended_tokens)
 
     def caller(self, sender: Remote, token: object) -> Caller:
         """Only for now: a token expires, and a reload can revoke it."""
-        return Caller(remote=replace(sender, verified=self.verifies(sender, token)))
+        verified, terminal = self.standing(sender, token)
+        return Caller(remote=replace(sender, verified=verified, terminal=terminal, token=token))
 
-    def verifies(self, sender: Remote, token: object) -> bool:
+    def standing(self, sender: Remote, token: object) -> tuple[bool, str]:
+        """Whether the token is live, and the terminal that it opens."""
         config = self.wing.settings.config
         if not config.locked:
-            return False
+            return False, ""
+        held = config.lock, _client(sender), token
         with self._passkeys_lock:
-            return self._passkeys.admits(config.lock, _client(sender), token)
+            return self._passkeys.admits(*held), self._passkeys.scope(*held)
+
+    def hold(self, sender: Remote, token: object, terminal: str, becomes: str = "") -> None:
+        lock = self.wing.settings.config.lock
+        with self._passkeys_lock:
+            self._passkeys.hold(lock, _client(sender), token, terminal, becomes or terminal)
 
     async def call(self, sender: Remote, token: object, tool: str, arguments: Result) -> Result:
-        await self._keep_to_the_rate()
+        if not _is_flat(arguments):
+            await self.record_refusal(sender, tool)
+            raise BadRequestError("an argument is at most a list of plain values")
         return await self.wing.call(self.caller(sender, token), tool, arguments)
 
     async def record_refusal(self, sender: Remote, tool: object, target: str = "") -> None:
         """For what never became a call."""
-        await self._keep_to_the_rate()
         caller = Caller(remote=sender)
         name = tool if isinstance(tool, str) and tool in self.wing.remote_offers else "(invalid)"
         principal = decision.principal(self.wing.settings.rules, caller)
         entry = audit.Entry(principal, caller.actor, name, audit.digest({}), caller.isolation, target)
         await self.wing.record_refusal(caller, entry)
 
-    async def _keep_to_the_rate(self) -> None:
-        """Each call costs a write to disk, even from someone whom a locked wing refuses."""
+    async def keep_to_the_rate(self) -> None:
+        """Each call costs a write to disk, even from someone whom a locked wing refuses.
+
+        Wait here before parsing a request, which can take twenty times its size in memory.
+        """
         now = time.monotonic()
         self._paid_until = max(self._paid_until, now) + 1 / _CALLS_A_SECOND
         wait = self._paid_until - now - _BURST / _CALLS_A_SECOND
@@ -91,15 +119,38 @@ class Gate:
             self._paid_until -= 1 / _CALLS_A_SECOND
             raise
 
-    def _begin(self, call: Call) -> Action:
-        with self._passkeys_lock:
-            return answer(self._passkeys.begin(call.settings.config.lock, _client(call.caller.remote)))
+    def _afresh(self, handler: Callable[[Call], Action], call: Call) -> Action:
+        """While the call waited its turn, its token may have been revoked or spent."""
+        sender = call.caller.remote
+        assert sender
+        call = replace(call, caller=replace(call.caller, remote=self.caller(sender, sender.token).remote))
+        call.require(Need())
+        return handler(call)
 
-    def _finish(self, call: Call) -> Action:
-        """Judged here and not in `perform`, so that the audit log says whether it passed."""
+    def _start(self, call: Call) -> Action:
+        """Spends the token's one start. From here on it opens the terminal that this makes."""
+        action, sender = tools.OFFERS["pty.start"].handler(call), call.caller.remote
+        assert sender
+        self.hold(sender, sender.token, NEW_TERMINAL, call.entry.target)
+        return action
+
+    def _forget_ended_tokens(self) -> None:
+        earlier, self._lock = self._lock, self.wing.settings.config.lock
+        with self._passkeys_lock:
+            for lock in (earlier, self._lock):
+                self._passkeys.forget_ended(lock)
+
+    def _begin(self, call: Call, scope: str = "") -> Action:
         lock, client = call.settings.config.lock, _client(call.caller.remote)
         with self._passkeys_lock:
-            return answer({"auth_token": self._passkeys.finish(lock, client, call.arguments)})
+            return answer(self._passkeys.begin(lock, client, call.arguments.get("session_id", scope)))
+
+    def _finish(self, call: Call, scope: str = "") -> Action:
+        """Judged here and not in `perform`, so that the audit log says whether it passed."""
+        lock, client = call.settings.config.lock, _client(call.caller.remote)
+        scope = call.arguments.get("session_id", scope)
+        with self._passkeys_lock:
+            return answer({"auth_token": self._passkeys.finish(lock, client, call.arguments, scope)})
 
 
 def failure(error: Exception) -> dict[str, Any]:
@@ -113,6 +164,12 @@ def failure(error: Exception) -> dict[str, Any]:
         code = error.code
     # Short enough for one message, even if JSON escapes every character.
     return {"error": code, "message": error.cause[:2000], **({"fix": error.fix[:500]} if error.fix else {})}
+
+
+def _is_flat(arguments: Result) -> bool:
+    """What can only just be parsed is too deep for the audit's digest, and would go unrecorded."""
+    items = (item for value in arguments.values() for item in (value if isinstance(value, list) else [value]))
+    return not any(isinstance(item, list | dict) for item in items)
 
 
 def _client(sender: Remote | None) -> passkeys.Client:

@@ -26,6 +26,7 @@ async def serve(gate: Gate, sender: Remote, channel: Channel) -> None:
             request = await channel.receive()
             if request.type != "tunnel.req" or not request.request_id or request.session_id:
                 raise RejectedError("a tunnel carries only requests")
+            await gate.keep_to_the_rate()
             task = asyncio.create_task(_answer(gate, sender, channel, request))
             answering.add(task)
             task.add_done_callback(answering.discard)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -17,7 +18,10 @@ from wt.wing.relay.gate import Gate
 
 _log = logging.getLogger("wt.wing")
 MOST_CHANNELS = 512
+# After MOST_CHANNELS at once. Each takes three X25519 operations on the loop that serves local clients too.
+HANDSHAKES_A_SECOND = 100
 SECONDS_TO_OPEN = 30
+_SECONDS_BETWEEN_WARNINGS = 10
 # What a client typed just before it left still reaches the terminal, if the terminal takes it by then.
 _SECONDS_TO_DRAIN = 1
 
@@ -29,6 +33,7 @@ class Switchboard:
         self.gate, self.wing_id, self.key, self.transmit = gate, wing_id, key, transmit
         # By client_id and channel. A line stays here until its task has ended, so it is counted until then.
         self._lines: dict[str, dict[int, _Line]] = {}
+        self._paid_until = self._quiet_until = 0.0
 
     def deliver(self, envelope: Envelope) -> None:
         """Never waits, and never raises: one client's fault ends one channel."""
@@ -51,6 +56,19 @@ class Switchboard:
             for line in lines.values():
                 line.end(tell=False)
 
+    def warn(self, error: RejectedError) -> None:
+        """Seldom, since a relay can cause one with each handshake."""
+        if (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + _SECONDS_BETWEEN_WARNINGS
+            _log.warning("closed a channel from the portal: %s", error)
+
+    def _may_shake_hands(self) -> bool:
+        now = time.monotonic()
+        owed = max(self._paid_until - now, 0) + 1 / HANDSHAKES_A_SECOND
+        if is_within_rate := owed <= MOST_CHANNELS / HANDSHAKES_A_SECOND:
+            self._paid_until = now + owed
+        return is_within_rate
+
     def _open(self, client_id: str, number: int, envelope: Envelope) -> None:
         def transmit(fields: Envelope) -> None:
             self.transmit({**fields, "client_id": client_id, "channel": number})
@@ -63,7 +81,7 @@ class Switchboard:
         own, total = len(self._lines.get(client_id, ())), sum(map(len, self._lines.values()))
         if envelope.get("version") != envelopes.VERSION:
             return transmit({"type": "channel.close", "code": "version"})
-        if own >= envelopes.MOST_CHANNELS_EACH or total >= MOST_CHANNELS:
+        if own >= envelopes.MOST_CHANNELS_EACH or total >= MOST_CHANNELS or not self._may_shake_hands():
             return transmit({"type": "channel.close", "code": "busy"})
         try:
             line = _Line(self, envelope, transmit)
@@ -83,6 +101,8 @@ class _Line:
             isinstance(each, str) and len(each) <= 320 and each.isprintable() for each in self._stamps
         ):
             raise RejectedError("an envelope's sender is malformed")
+        if self._stamps[0] and not envelopes.ID.fullmatch(self._stamps[0]):
+            raise RejectedError("a user's id goes into the audit log, so it must be short and plain")
         if self._domain not in (envelopes.TUNNEL, envelopes.PTY):
             raise RejectedError("a channel's domain is unknown")
         # Dropped when the handshake ends, and the ephemeral key with it.
@@ -148,7 +168,7 @@ class _Line:
         self.end()
 
     def _reject(self, error: RejectedError) -> None:
-        _log.warning("closed a channel from the portal: %s", error)
+        self._board.warn(error)
         self.end("rejected")
 
 

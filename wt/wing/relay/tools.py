@@ -27,13 +27,15 @@ _LONGEST_PREVIEW = 8000
 # One holder that has been stopped must not keep every other card from the page.
 _SECONDS_FOR_A_CARD = 5
 _MOST_ENTRIES = 1000
-# A page asks these every few seconds. They are in the log, but would bury all else in a view of it.
-_POLLS = ("wing.info", "sessions.list", "sessions.history")
+# A page asks these every few seconds, and an agent can make it ask for its preview each second.
+# They are in the log, but would bury all else in a view of it.
+_POLLS = ("wing.info", "sessions.list", "sessions.history", "preview.get")
 
 
 def judge_attachment(settings: Settings, caller: Caller, session: store.Terminal, *, watching: bool) -> None:
     grant, unsandboxed = ("terminal.read", False) if watching else ("terminal.send", is_unsandboxed(session))
-    decision.decide(settings.rules, caller, Need(grant, session=session.meta, unsandboxed=unsandboxed))
+    need = Need(grant, session=session.meta, unsandboxed=unsandboxed, opens=session.id)
+    decision.decide(settings.rules, caller, need)
     if watching and not settings.config.spectate:
         raise RefusedError("this wing allows no spectators", "attach, or set `spectate: true` in wing.yaml")
 
@@ -80,6 +82,7 @@ def _cards(found: list[store.Terminal]) -> Action:
 
 
 def _start(call: Call) -> Action:
+    call.require(Need(opens=decision.NEW_TERMINAL))
     given = call.arguments
     size = {"cols": given["cols"], "rows": given["rows"]}
     launch = Launch(call, Request(given["cwd"], given.get("name", ""), given.get("agent"), size=size))

@@ -21,13 +21,13 @@ export function waiting(name) {
   return gate(`Waiting for ${name}`, note("This page carries on by itself when the wing answers."));
 }
 
-export function locked(wing) {
+export function locked(wing, sessionId) {
   if (!wing.info.locked) return gate(`${wing.name} does not admit you`, note("Its own rules decide who may use it."));
   const settings = h("a", { href: "#/settings" }, "Settings");
   return gate(
     `${wing.name} is locked`,
     note("It admits only the passkeys that were pinned on its own machine."),
-    button(".primary", "Unlock with a passkey", () => wing.unlock()),
+    button(".primary", "Unlock with a passkey", () => wing.unlock(sessionId)),
     note("To add one, register it under ", settings, ", then run ", h("code", "wt wing allow"), "."),
     note("Wing fingerprint: ", h("code", wing.fingerprint)),
   );

@@ -34,7 +34,7 @@ export function startDialog(wing) {
       await picker.settled;
       if (!picker.chosen) throw new Error("A session cannot start in this directory. Choose a project.");
       const request = { ...whatToRun(), cwd: picker.chosen, name: name.value.trim() || undefined };
-      location.hash = wingHref(wing, "attach", (await wing.request("pty.start", request)).session);
+      location.hash = wingHref(wing, "attach", (await wing.start(request)).session);
     } catch (failure) {
       fill(failures, problem(failure));
       submit.disabled = false;

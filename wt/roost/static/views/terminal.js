@@ -11,6 +11,7 @@ const STATES = {
   connecting: ["connecting"],
   typing: ["attached", "good"],
   watching: ["watching"],
+  locked: ["locked"],
   ended: ["ended"],
   refused: ["refused", "bad"],
 };
@@ -72,6 +73,7 @@ function build(element, Emulator, wing, sessionId, options) {
     );
     fill(
       actions,
+      state === "locked" && button(".primary", "Unlock with a passkey", () => attachment.unlock()),
       isDisplaced && state !== "ended" && button(".primary", "Take over", () => switchTo({ takeover: true })),
       state === "watching" && !isDisplaced && button("", "Attach", () => switchTo({})),
       state === "typing" && wing.info.spectate && button(".wide-only", "Watch", () => switchTo({ spectate: true })),
@@ -91,6 +93,7 @@ function build(element, Emulator, wing, sessionId, options) {
 function noticeFor({ state, failure, isDisplaced, exitCode }) {
   if (state === "ended" && Number.isInteger(exitCode)) return `It ended with exit code ${exitCode}.`;
   if (state === "ended") return "It was lost, as happens in a reboot.";
+  if (state === "locked") return "This wing is locked, and wants your passkey for each terminal.";
   if (isDisplaced) return "Someone else is attached to this terminal.";
   if (state === "refused") return failure.message;
   // A lost connection has the page's banner. A forged message is worth knowing of even after recovery.
