@@ -263,6 +263,17 @@ def test_what_an_install_script_leaves_is_judged(host, script, message):
     assert not host.listing("/usr/local/bin")
 
 
+@pytest.mark.parametrize("other", ["/usr/bin/id", "/usr/sbin/id", "/usr/local/sbin/id", "/usr/local/bin/id"])
+def test_an_install_script_cannot_supply_a_command_that_root_already_runs(host, other):
+    host.put("/opt/other/id", "")
+    host.path(other).parent.mkdir(parents=True, exist_ok=True)
+    host.path(other).symlink_to("../" * (other.count("/") - 1) + "opt/other/id")
+    host.install_script = lambda prefix: (prefix / "bin/id").write_text("")
+    with pytest.raises(Refusal, match=f"{other} is taken"):
+        host.provision(agents=["a@1.0.0"])
+    assert not os.path.lexists(host.path("/usr/local/bin/a"))
+
+
 def test_old_versions_go_unless_a_process_may_run_one(host):
     def install(number):
         host.provision(agents=[f"a@{number}.0.0"])

@@ -22,6 +22,7 @@ ID = "host.agents"
 DIRECTORY = f"{release.ROOT}/agents"
 
 _COMMANDS = os.path.dirname(release.COMMAND)
+_ROOTS_PATH = ("/usr/local/sbin", _COMMANDS, "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 _STAGING = f"{DIRECTORY}/.staging"
 _INSTALLED = "installed"
 _NAME = r"[a-z0-9][a-z0-9._-]{0,99}"
@@ -54,9 +55,11 @@ def requirement(host: Host, agents: Sequence[str]) -> Requirement:
     obstacle = None
     for directory in map(_directory, agents):
         for command in host.listing(f"{directory}/bin"):
-            name, path = f"{_COMMANDS}/{command}", host.path(f"{_COMMANDS}/{command}")
-            if name in (*links, release.COMMAND) or (path.exists() and not path.is_symlink()):
-                obstacle = Refusal(f"{directory} brings {command}, but {name} is taken", "remove one of them")
+            name = f"{_COMMANDS}/{command}"
+            if taken := name if name in (*links, release.COMMAND) else _namesake(host, command):
+                obstacle = Refusal(
+                    f"{directory} brings {command}, but {taken} is taken", "remove one of them"
+                )
             links[name] = f"{directory}/bin/{command}"
     resources += [] if obstacle else [File.linking(name, target) for name, target in links.items()]
     return Requirement(ID, resources, summary=f"{', '.join(agents)}, owned by root", obstacle=obstacle)
@@ -107,6 +110,15 @@ class Agent(Resource):
 
     def describe(self, found: Any) -> str:
         return f"{self.name} {found}"
+
+
+def _namesake(host: Host, command: str) -> str:
+    """Another program of that name. An install script that could shadow `id` would soon be run by root."""
+    for name in (f"{directory}/{command}" for directory in _ROOTS_PATH):
+        path = host.path(name)
+        if path.exists() and not (path.is_symlink() and os.readlink(path).startswith(f"{DIRECTORY}/")):
+            return name
+    return ""
 
 
 def _split(agent: str) -> tuple[str, str]:
