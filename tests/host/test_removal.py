@@ -74,6 +74,12 @@ def test_a_host_that_lost_its_journal_is_not_called_clean(host):
         removed(host)
 
 
+def test_another_programs_directory_of_the_same_name_stays(host):
+    removed(host)
+    host.put("/var/lib/wt/data", "not ours")
+    assert (removed(host), host.listing("/var/lib/wt")) == ([], ["data"])
+
+
 def test_a_removal_that_is_killed_at_any_step_can_be_run_again(host):
     victims = host.at_each_step(lambda: removed(host))
     assert len(victims) > 5

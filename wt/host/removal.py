@@ -23,7 +23,8 @@ def remove(host: Host, outcome: Outcome, *, purge: bool, check: bool) -> None:
     """The journal goes last, so a removal that was cut short can be run again."""
     if not check:
         shutil.rmtree(host.path(_JOURNAL_ASIDE), ignore_errors=True)
-    if not os.path.lexists(host.path(journal.DIRECTORY)):
+    # Every journal has this part. A directory without it is another program's.
+    if not os.path.lexists(host.path(journal.PRIVATE)):
         if release.installed(host):
             raise Refusal(
                 f"{journal.DIRECTORY} is gone, so what was here before wt is not known",
