@@ -169,6 +169,20 @@ def test_an_unconfirmed_host_goes_back_by_itself_after_a_reboot(host, while_unco
     assert host.state() == old_state
 
 
+def test_a_host_that_crashed_in_mid_switch_goes_back_on_a_full_disk(host, monkeypatch):
+    def save_if_there_is_room(self, host, **changes):
+        if host.path(switch.RESERVE).exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return save(self, host, **changes)
+
+    save = switch.Switch.save
+    begin(host, "new", **NEW)
+    switch.read(host).save(host, state="switching")
+    monkeypatch.setattr(switch.Switch, "save", save_if_there_is_room)
+    host.boot()
+    assert switch.read(host).state == "reverted"
+
+
 def test_only_the_first_verdict_counts(host):
     begin(host, "new")
     pending = switch.read(host)

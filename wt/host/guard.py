@@ -29,6 +29,7 @@ def run(host: Host) -> None:
     with Journal(host).locked():
         current = switch.read(host)
         if current and current.state == "switching":
+            host.path(switch.RESERVE).unlink(missing_ok=True)
             # Trying again could repeat whatever stopped the host.
             current = current.save(host, state="reverting", reason="the switch was interrupted")
         while current and current.pending:
