@@ -8,6 +8,19 @@ from typing import Any
 from ..plugin_utils import generation
 from ..plugin_utils.rollout import RolloutAction, WtError
 
+# The rest of a survey names files to upload, which a host must not choose.
+_FROM_HOST = (
+    "python",
+    "machine",
+    "installed",
+    "images",
+    "free",
+    "current",
+    "pending",
+    "rollout",
+    "credentials",
+)
+
 
 class ActionModule(RolloutAction):
     _VALID_ARGS = frozenset({"roles", "proof"})
@@ -17,13 +30,17 @@ class ActionModule(RolloutAction):
         if arguments["roles"]:
             survey = self._forwards(arguments["roles"], proof)
         else:
-            host = generation.plain(self.ask("survey")["host"])
-            survey = {**host, "after": _way_back(host)}
+            host = self._survey()
+            survey = {**host, "after": _way_back(host), "credentials": False}
         return {"changed": False, "survey": {**survey, "proof": proof}}
+
+    def _survey(self, **arguments: str) -> dict[str, Any]:
+        said = generation.plain(self.ask("survey", **arguments)["host"])
+        return {key: said[key] for key in _FROM_HOST}
 
     def _forwards(self, roles: Mapping[str, Any], proof: dict[str, Any]) -> dict[str, Any]:
         settings, credentials = generation.describe(roles)
-        host = generation.plain(self.ask("survey", credentials=credentials)["host"])
+        host = self._survey(credentials=credentials)
         bundle = generation.bundle(roles["runtime"], host)
         settings["runtime"]["release"] = bundle.release
         if "wing" in settings:

@@ -11,6 +11,8 @@ from wt._errors import WtError
 
 JSON_VERSION = 1
 
+# Any other task's result may have been written by a host.
+_ON_THE_CONTROLLER = ("wt.fleet.known_variables", "wt.fleet.rollout_plan")
 _HOST_KEY = re.compile(r"host key (verification failed|checking is enabled)", re.IGNORECASE)
 _BECOME_PASSWORD = re.compile(r"(missing|incorrect) \w+ password|sudo password is", re.IGNORECASE)
 _HOSTS_FIX = "correct -i or --limit; `ansible-inventory -i INVENTORY --graph` lists the hosts"
@@ -89,7 +91,7 @@ class Outcome:
         name, task, result = data["host"], _task_name(data), data.get("res") or {}
         host = self._host(name)
         yield from self._add_warnings(output)
-        if result.get("inventory_mistake"):
+        if result.get("inventory_mistake") and data.get("task_action") in _ON_THE_CONTROLLER:
             self._inventory_mistake = result["msg"]
         elif kind == "skipped":
             yield Step("skipped", task, name)
