@@ -133,6 +133,13 @@ def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet, 
     assert fleet.was_proved_over_a_new_login("a")
 
 
+def test_a_host_that_has_only_drifted_does_not_stand_in_for_the_canary(fleet):
+    fleet.add("drifted", "new").put("/proc/sys/kernel/io_uring_disabled", "0\n")
+    fleet.add("changing", "old").put("/leaks", "")
+    run = fleet.wt("rollout", "--json", flaw="new")
+    assert results(run) == {"changing": "reverted", "drifted": "unreached"}
+
+
 def test_a_rollback_undoes_the_newest_rollout_where_it_arrived(fleet, over_ssh):
     fleet.add("behind", "older", "old")
     fleet.add("ahead", "older", "old", "new", **over_ssh)

@@ -31,10 +31,7 @@ class Plan:
 def make(surveys: Mapping[str, Survey], *, backwards: bool, sizes: Sequence[object], budget: object) -> Plan:
     """The surveys are in the inventory's order."""
     id, left = _choose_rollback(surveys) if backwards else _choose_rollout(surveys)
-    # A host with a pending switch goes first, since its deadline is running.
-    moving = sorted(
-        (name for name in surveys if name not in left), key=lambda name: not surveys[name]["pending"]
-    )
+    moving = sorted((name for name in surveys if name not in left), key=lambda name: _turn(surveys[name]))
     return Plan(id, _batches(moving, sizes), _count(budget, len(moving), "wt_rollout_failure_budget"), left)
 
 
@@ -56,6 +53,11 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str
             if before[name].get(key) != after[name].get(key):
                 found[f"{name}.{key}"] = after[name].get(key)
     return dict(sorted(found.items()))
+
+
+def _turn(survey: Survey) -> tuple[bool, bool]:
+    """A pending switch goes first, as its deadline is running. Mere drift goes last: it tries no change."""
+    return not survey["pending"], survey["after"] == survey["current"]
 
 
 def _choose_rollout(surveys: Mapping[str, Survey]) -> tuple[str, dict[str, str]]:

@@ -24,8 +24,10 @@
     msg: "{{ __wt_rollout.plan }}"
   run_once: true # noqa: run-once[task]
 
-- name: The hosts that move are known
+- name: Each host that moves is in its batch
   ansible.builtin.group_by:
-    key: __wt_rollout_moving
+    key: __wt_rollout_batch_{{ '%06d' % __wt_rollout.plan.batches.index(__wt_rollout_own) }}
+  vars:
+    __wt_rollout_own: "{{ __wt_rollout.plan.batches | select('contains', inventory_hostname) | first }}"
   changed_when: false
   when: inventory_hostname not in __wt_rollout.plan.left
