@@ -35,7 +35,10 @@ def make_release(directory, flaw="", declaration=DECLARATION):
                 member = tarfile.TarInfo(name)
                 member.size = len(content)
                 archive.addfile(member, io.BytesIO(content))
-        draft.replace(path)
+        # Ansible's workers get here together, and each one's archive has another digest.
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, path)
+        draft.unlink()
     return id, release.Bundle(str(path), sha256(path.read_bytes()))
 
 
