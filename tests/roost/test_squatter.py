@@ -15,7 +15,7 @@ from wt._paths import state_dir
 from wt.roost import local
 from wt.tunnel import portal, socket_owner, wire
 
-NOBODY = 65534
+ANOTHER = os.geteuid() + 1
 
 
 async def register(url, key):
@@ -36,10 +36,10 @@ async def copy(reader, writer, heard):
 
 def give_away(end, monkeypatch):
     if os.geteuid() == 0:
-        os.fchown(end.fileno(), NOBODY, NOBODY)
+        os.fchown(end.fileno(), ANOTHER, ANOTHER)
         return
     real, given = socket_owner.of_peer, (end.getpeername(), end.getsockname())
-    monkeypatch.setattr(socket_owner, "of_peer", lambda *ends: NOBODY if ends == given else real(*ends))
+    monkeypatch.setattr(socket_owner, "of_peer", lambda *ends: ANOTHER if ends == given else real(*ends))
 
 
 @pytest.mark.parametrize("tunnelled", [False, True])

@@ -114,3 +114,13 @@ async def test_calls_past_the_burst_wait(monkeypatch):
 def test_the_pauses_between_attempts_grow_to_a_bound_and_differ():
     assert link.pause(0) < link.pause(3) < link.pause(10**6) <= 10
     assert len({link.pause(20) for _ in range(20)}) > 1
+
+
+@asynchronous
+async def test_an_agents_previews_cannot_bury_the_audit_view():
+    client, session = Relay().client(), terminal()
+    await client.request("session.read", session=session)
+    await client.request("preview.get", session=session)
+    (newest,) = (await client.request("audit.request", limit=1))["records"]
+    assert newest["tool"] == "session.read"
+    assert "preview.get" in [each["tool"] for each in wings.audit()]
