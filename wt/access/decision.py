@@ -22,6 +22,8 @@ OPERATORS_NAME = "(operator)"
 GREETING = "greeting"
 # The grant to set up a direct channel. Whoever that channel would serve has it.
 SIGNAL = "signal"
+# In the place of a terminal's id, for one that is about to start.
+NEW_TERMINAL = "(new)"
 
 
 class RefusedError(WtError):
@@ -34,6 +36,10 @@ class LockedError(RefusedError):
 
 class RelayDeniedError(RefusedError):
     """It would put content through a roost, under `hosted_relay: deny`."""
+
+
+class TerminalLockedError(LockedError):
+    """A passkey would help, if it answered a challenge for this start or attachment."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,8 @@ class Need:
     session: Mapping[str, str] | None = None
     # It starts, or types into, something that has no sandbox.
     unsandboxed: bool = False
+    # The id of the terminal that it attaches to, or NEW_TERMINAL.
+    opens: str = ""
     # It starts a session. Gives a principal's running sessions, and its starts in the last hour.
     usage: Callable[[str], tuple[int, int]] | None = None
 
@@ -206,6 +214,8 @@ def _admit_remote(rules: Rules, remote: Remote, need: Need) -> Client:
         if not only_greets:
             raise LockedError("this wing is locked", "unlock it with your passkey")
         return Client(grants=frozenset((GREETING,)))
+    if rules.locked and need.opens not in ("", remote.terminal):
+        raise TerminalLockedError("this wing is locked, and wants your passkey for each terminal")
     # A member must not get round the bounds by changing to the browser.
     return replace(Client() if rank is Rank.OWNER else terms, grants=frozenset((*GRANTS, GREETING)))
 

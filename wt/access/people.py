@@ -39,6 +39,9 @@ class Remote:
     key: bytes = b""
     # They hold a live token from the passkey ceremony.
     verified: bool = False
+    # The terminal for which they have just answered a challenge.
+    terminal: str = ""
+    token: object = field(default=None, repr=False, compare=False)
     # The wing sets these two, and no envelope can. "" is the portal of the wing's own state directory.
     roost: str = ""
     transport: Transport = "relay"

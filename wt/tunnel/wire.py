@@ -106,7 +106,7 @@ async def connect(url: str, path: str, secret: bytes | str) -> AsyncIterator[Wir
             yield Wire(await roost_api.connect(plain, checked_url(url), path, secret, **options))
         return
     url = checked_url(url)
-    async with aiohttp.ClientSession() as session:
+    async with portal.new_session() as session:
         try:
             async with asyncio.timeout(_SECONDS_TO_CONNECT):
                 socket = await portal.connect(

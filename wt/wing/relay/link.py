@@ -67,9 +67,6 @@ class Link:
         secret = self._secret()
         self._gate.roost = identity.spelling(url) if isinstance(secret, str) else ""
         async with wire.connect(url, envelopes.WING_PATH, secret) as link:
-            if not self._url and portal.address(self._state_dir) != url:
-                # Whoever has the old port could have passed our proof on to the portal, and stayed between.
-                raise WtError("the portal has moved to another port")
             board = Switchboard(self._gate, self._wing.settings.wing_id, self._key, link.send)
 
             def deliver(envelope: Envelope) -> None:
