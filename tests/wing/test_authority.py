@@ -54,7 +54,7 @@ ROLES = [
     ("plain",    "",       (None,    None,     "member")),
     ("plain",    "root",   (None,    None,     None)),
     ("local",    "owner",  (None,    None,     None)),
-    ("../plain", "owner",  (None,    None,     None)),
+    ("..",       "owner",  (None,    None,     None)),
     ("",         "owner",  (None,    None,     None)),
 ]
 EVERYONE = {"owner", "admin", "named", "member"}

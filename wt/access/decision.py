@@ -37,6 +37,9 @@ class LockedError(RefusedError):
 class RelayDeniedError(RefusedError):
     """It would put content through a roost, under `hosted_relay: deny`."""
 
+    def __init__(self) -> None:
+        super().__init__("this wing has `hosted_relay: deny`", "use `wt mcp connect`")
+
 
 class TerminalLockedError(LockedError):
     """A passkey would help, if it answered a challenge for this start or attachment."""
@@ -195,7 +198,7 @@ def _admit_remote(rules: Rules, remote: Remote, need: Need) -> Client:
     only_greets = replace(need, grant=need.grant or GREETING) == Need(GREETING)
     coordinates = remote.transport == "relay" and (only_greets or need == Need(SIGNAL))
     if rules.relay_denied and remote.transport != "direct" and not coordinates:
-        raise RelayDeniedError("this wing has `hosted_relay: deny`", "use `wt mcp connect`")
+        raise RelayDeniedError
     rank = rules.people.rank(remote)
     if rank is Rank.STRANGER and rules.people.shared:
         raise RefusedError("the roost gave you no role that this wing knows")

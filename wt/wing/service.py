@@ -16,7 +16,7 @@ from wt._errors import WtError
 from wt._paths import home_dir
 from wt.access import audit, clients, decision, homes, jail, people
 from wt.access.approvals import Approvals
-from wt.access.decision import Caller, Need, RefusedError, RelayDeniedError, Rules
+from wt.access.decision import Caller, Need, RefusedError, Rules
 from wt.access.grants import OPERATOR
 from wt.access.spawns import SpawnWindow
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
@@ -132,8 +132,8 @@ class Wing:
             approved = await self._confirm(caller, tool, arguments, entry)
             turn = self._turn(caller, tool)
             await turn.acquire()
-        except BaseException as error:
-            await asyncio.shield(self.record_refusal(caller, entry, isinstance(error, RelayDeniedError)))
+        except BaseException:
+            await asyncio.shield(self.record_refusal(caller, entry))
             raise
         # Shielded: a caller that leaves now must neither lose its record nor free the turn early.
         admission = asyncio.create_task(self._admit(caller, tool, arguments, entry, approved))
@@ -141,7 +141,7 @@ class Wing:
         outcome = await asyncio.shield(admission)
         return await outcome.perform() if isinstance(outcome, Action) else outcome
 
-    async def record_refusal(self, caller: Caller, entry: audit.Entry, relay_denied: bool = False) -> None:
+    async def record_refusal(self, caller: Caller, entry: audit.Entry, *, relay_denied: bool = False) -> None:
         async with self._turn(caller):
             if relay_denied:
                 await asyncio.to_thread(audit.append_relay_denial, self.settings.state_dir, entry.tool)

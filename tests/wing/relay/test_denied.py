@@ -36,7 +36,8 @@ async def test_nothing_but_coordination_is_served_and_each_attempt_is_recorded()
     relay, session = Relay(DENY), terminal()
     client = relay.client()
     assert (await client.request("wing.info"))["hosted_relay"] == "deny"
-    names = [name for name in tools.OFFERS if name not in ("wing.info", tools.ATTACH)]
+    coordination = ("wing.info", "webrtc.offer", "passkey.auth.begin", "passkey.auth.finish")
+    names = [name for name in relay.wing.remote_offers if name not in (*coordination, tools.ATTACH)]
     for name in names:
         arguments = (
             {"cwd": os.getcwd(), "command": ["canary"]} if name == "pty.start" else {"session": session}

@@ -131,7 +131,7 @@ async def test_the_sender_is_the_relays_and_never_the_payloads():
     assert await refusal(stranger.request("sessions.list", **OWNER)) == "not_allowed"
     assert await refusal(stranger.request("wing.info")) == "not_allowed"
     assert {(each["actor"], each["principal"], each["decision"]) for each in wings.audit()} == {
-        ("(portal:someone)", "(portal:someone)", "error")
+        ("(portal:someone)", "user:someone", "error")
     }
 
 

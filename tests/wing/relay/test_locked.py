@@ -53,7 +53,7 @@ async def test_without_a_passkey_there_is_only_the_greeting():
     relay, session = Relay(locked()), terminal()
     client = relay.client()
     greeting = {"wing_id": relay.wing_id, "label": "", "locked": True, "authorized": False}
-    assert await client.request("wing.info") == greeting
+    assert await client.request("wing.info") == greeting | {"hosted_relay": "allow"}
     open_to_all = {"wing.info", "passkey.auth.begin", "passkey.auth.finish"}
     open_to_all |= {"passkey.challenge", "passkey.response"}
     for client.auth_token in ("", "0" * 64, ["x"]):

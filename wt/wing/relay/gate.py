@@ -13,7 +13,7 @@ from typing import Any
 
 from wt._errors import WtError
 from wt.access import audit, decision
-from wt.access.decision import NEW_TERMINAL, Caller, LockedError, Need, RefusedError, Remote
+from wt.access.decision import NEW_TERMINAL, Caller, LockedError, Need, RefusedError, RelayDeniedError, Remote
 from wt.mcp.tools import Tool
 from wt.terminal.viewer import OccupiedError
 from wt.tunnel import envelopes, passkeys
@@ -97,6 +97,9 @@ class Gate:
             self._passkeys.hold(lock, _client(sender), token, terminal, becomes or terminal)
 
     async def call(self, sender: Remote, token: object, tool: str, arguments: Result) -> Result:
+        if self._is_denied(tool):
+            await self.record_refusal(sender, tool)
+            raise RelayDeniedError
         if not _is_flat(arguments):
             await self.record_refusal(sender, tool)
             raise BadRequestError("an argument is at most a list of plain values")
@@ -109,8 +112,7 @@ class Gate:
         name = tool if isinstance(tool, str) and tool in known else "(invalid)"
         principal = decision.principal(self.wing.settings.rules, caller)
         entry = audit.Entry(principal, caller.actor, name, audit.digest({}), caller.isolation, target)
-        is_content = envelopes.purpose(name) == "wing-control"
-        await self.wing.record_refusal(caller, entry, self.wing.settings.rules.relay_denied and is_content)
+        await self.wing.record_refusal(caller, entry, relay_denied=self._is_denied(name))
 
     async def keep_to_the_rate(self) -> None:
         """Each call costs a write to disk, even from someone whom a locked wing refuses.
@@ -126,6 +128,10 @@ class Gate:
             # Or clients that came and went could put everyone's turn ever further off.
             self._paid_until -= 1 / _CALLS_A_SECOND
             raise
+
+    def _is_denied(self, tool: str) -> bool:
+        """By purpose, as a roost judges it, and before any argument is looked at."""
+        return self.wing.settings.rules.relay_denied and envelopes.purpose(tool) == "wing-control"
 
     def _afresh(self, handler: Callable[[Call], Action], call: Call) -> Action:
         """While the call waited its turn, its token may have been revoked or spent."""

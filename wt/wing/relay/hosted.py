@@ -13,6 +13,7 @@ from wt.wing.remote_mcp import RemoteClient
 
 
 async def serve(gate: Gate, sender: Remote, channel: Channel) -> None:
+    await gate.keep_to_the_rate()
     if not gate.wing.settings.config.shared:
         await gate.record_refusal(sender, envelopes.MCP)
         raise RejectedError("only a roost's own wing takes MCP through the relay")
