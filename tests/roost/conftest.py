@@ -3,6 +3,8 @@ import logging
 import pytest
 
 from tests.roost.portals import Portal, Sockets
+from tests.roost.roosts import Roost
+from wt.roost import server
 
 
 @pytest.fixture
@@ -15,3 +17,11 @@ def served(home, caplog):
 @pytest.fixture
 def sockets(served):
     return Sockets(served, None)
+
+
+@pytest.fixture
+def roost(home, caplog, monkeypatch):
+    monkeypatch.setattr(server, "WATCH_SECONDS", 0.05)
+    with Roost() as running:
+        yield running
+    assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []

@@ -131,9 +131,10 @@ def eventually(condition):
 
 
 async def close_code(socket):
-    async for _ in socket:
+    """The one that was sent. aiohttp's own becomes 1006 if its reply finds the connection gone."""
+    while (message := await socket.receive()).type is aiohttp.WSMsgType.TEXT:
         pass
-    return socket.close_code
+    return message.data if message.type is aiohttp.WSMsgType.CLOSE else socket.close_code
 
 
 def asynchronous(test):

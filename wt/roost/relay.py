@@ -89,7 +89,10 @@ class Relay:
 
     @serves("browser", "command")
     async def _list(self, request: web.Request) -> web.Response:
-        return web.json_response({"wings": self.visible(request[IDENTITY].user)})
+        user = request[IDENTITY].user
+        return web.json_response(
+            {"wings": self.visible(user), "direct_only": self._accounts.is_direct_only(user)}
+        )
 
     @serves("wing", "command")
     async def _serve_wing(self, request: web.Request) -> web.StreamResponse:

@@ -15,6 +15,10 @@ const CLOSURES = {
   version: "This wing speaks another version of the protocol. Upgrade the older of the wing and the portal.",
   busy: "The wing has too many channels open.",
   timeout: "The wing did not answer in time.",
+  hosted_relay_denied: "This wing has hosted_relay: deny, so a page cannot use it. `wt mcp connect` can.",
+  direct_only: "Your account may not use the relay, so a page cannot use this wing. `wt mcp connect` can.",
+  upgrade_required: "This wing is too old to be reached without the relay. Upgrade it.",
+  coordination_limit: "The roost carries only so much for a wing that is reached directly. Wait ten seconds.",
   offline: "The connection to the wing was lost.",
 };
 

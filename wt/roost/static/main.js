@@ -2,10 +2,13 @@
 
 import { fill, h, poll, redraw, toast } from "./dom.js";
 import * as portal from "./portal.js";
+import * as login from "./login.js";
 import * as preferences from "./preferences.js";
 import * as routes from "./routes.js";
+import { isRoost } from "./site.js";
 import * as storage from "./storage.js";
-import { changedKey, locked, noWings, signedOut, waiting } from "./views/gates.js";
+import { device } from "./views/account.js";
+import { changedKey, locked, noWings, signedOut, unrelayed, waiting } from "./views/gates.js";
 import { overview } from "./views/overview.js";
 import { settings } from "./views/settings.js";
 import { terminal } from "./views/terminal.js";
@@ -18,13 +21,15 @@ const STATES = { ready: "online", "key-changed": "key changed", idle: "online" }
 
 const main = document.querySelector("main");
 const wings = new Map();
+// The wings for which the relay carries only coordination, each with whether that is its own choice.
+let directOnly = new Map();
 let isSignedIn = true;
 let portalFailure;
 let shown = { key: undefined, lifetime: new AbortController() };
 
 async function redeemLink() {
   const code = new URLSearchParams(location.hash.slice(1)).get("link");
-  if (code === null) return false;
+  if (code === null || isRoost) return false;
   history.replaceState(null, "", "/");
   await portal.signIn(code).catch(toast);
   return true;
@@ -33,7 +38,9 @@ async function redeemLink() {
 async function refreshRoster() {
   try {
     isSignedIn = storage.load("token") !== null;
-    const listed = isSignedIn ? (await portal.call("GET", "wings")).wings : [];
+    const { wings: listed = [], direct_only: isRestricted } = isSignedIn ? await portal.call("GET", "wings") : {};
+    const denials = listed.map((listing) => [listing.wing_id, listing.hosted_relay === "deny"]);
+    directOnly = new Map(denials.filter(([, denies]) => denies || isRestricted));
     portalFailure = undefined;
     const listings = new Map(listed.map((listing) => [listing.wing_id, listing]));
     for (const wing of wings.values()) wing.hint(listings.get(wing.id));
@@ -57,6 +64,8 @@ function add(wing) {
 function choose([section, id, page = "terminals", argument], wing) {
   if (!isSignedIn) return ["signed out", signedOut];
   if (section === "settings") return [section, settings];
+  if (section === "device" && isRoost) return [section, device];
+  if (wing && directOnly.has(wing.id)) return [`${wing.id} direct`, () => unrelayed(wing, directOnly.get(wing.id))];
   if (!wing) return section === "wings" ? [`absent ${id}`, () => waiting(id)] : ["no wings", noWings];
   if (wing.state === "key-changed") return [`${wing.id} ${wing.conflict.key}`, () => changedKey(wing)];
   if (wing.info.wing_id === undefined) return [`${wing.id} waiting`, () => waiting(wing.name)];
@@ -110,6 +119,7 @@ function fitViewport() {
 
 preferences.apply();
 visualViewport.addEventListener("resize", fitViewport);
+if (isRoost) await login.finish();
 await redeemLink();
 const refreshNow = poll(new AbortController().signal, ROSTER_MS, refreshRoster);
 addEventListener("online", refreshNow);

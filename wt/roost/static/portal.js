@@ -17,8 +17,8 @@ export async function call(method, path, body) {
   return answer;
 }
 
-export async function signIn(code) {
-  storage.save("token", (await call("POST", "session", { code })).token);
+export async function signIn(code, attempt = {}) {
+  storage.save("token", (await call("POST", "session", { code, ...attempt })).token);
 }
 
 export async function signOut() {

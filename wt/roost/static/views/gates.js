@@ -1,6 +1,8 @@
 // What stands in place of a wing that cannot be shown.
 
-import { button, command, confirm, empty, h, note } from "../dom.js";
+import { button, command, confirm, empty, h, note, problem } from "../dom.js";
+import * as login from "../login.js";
+import { isRoost } from "../site.js";
 import { setTitle } from "./common.js";
 
 function gate(title, ...children) {
@@ -9,11 +11,19 @@ function gate(title, ...children) {
 }
 
 export function signedOut() {
+  if (isRoost) {
+    const failure = login.failure && problem(login.failure);
+    return gate("Sign in", failure, note("Use your team's account."), button(".primary", "Sign in", login.begin));
+  }
   const advice = note("Run this on the portal's machine, and open the link that it prints.");
   return gate("Sign in", advice, command("wt serve --link"));
 }
 
 export function noWings() {
+  if (isRoost) {
+    const steps = command(`wt login --roost ${location.origin}\nwt wing enrol\nwt wing start`);
+    return gate("No wing is connected", note("Enrol one, or ask to be added to an organisation."), steps);
+  }
   return gate("No wing is connected", note("Start one, and it will appear here."), command("wt wing start --local"));
 }
 
@@ -31,6 +41,12 @@ export function locked(wing, sessionId) {
     note("To add one, register it under ", settings, ", then run ", h("code", "wt wing allow"), "."),
     note("Wing fingerprint: ", h("code", wing.fingerprint)),
   );
+}
+
+export function unrelayed(wing, isItsChoice) {
+  const reason = isItsChoice ? "Its wing.yaml has hosted_relay: deny." : "Your account is direct-only.";
+  const advice = note(`${reason} A page needs the relay, but an MCP client can reach it directly.`);
+  return gate(`${wing.name} is reached only directly`, advice, command("wt mcp connect"));
 }
 
 export function changedKey(wing) {

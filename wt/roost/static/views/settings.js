@@ -4,12 +4,15 @@ import { button, confirm, field, fill, h, note, problem, table } from "../dom.js
 import * as passkeys from "../passkeys.js";
 import * as portal from "../portal.js";
 import * as preferences from "../preferences.js";
+import { isRoost } from "../site.js";
 import * as storage from "../storage.js";
+import { accountSection } from "./account.js";
 import { setTitle } from "./common.js";
 
 export function settings() {
   setTitle("Settings");
-  return h("div.page.narrow", h("h1", "Settings"), passkeySection(), preferenceSection(), dataSection());
+  const sections = [isRoost && accountSection(), passkeySection(), preferenceSection(), dataSection()];
+  return h("div.page.narrow", h("h1", "Settings"), sections);
 }
 
 function passkeySection() {
