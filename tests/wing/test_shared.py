@@ -1,18 +1,24 @@
 """A shared wing's jails, tried from inside real eggs."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.roost.roosts import Roost
 from tests.wing import people, wings
 from tests.wing.people import person
+from tests.wing.relay.bench import until
 from tests.wing.wings import refused, run, write
 from wt._errors import WtError
 from wt._paths import state_dir
+from wt.tunnel import client
+from wt.wing.relay.link import Link
 
 
 @pytest.fixture
@@ -211,6 +217,7 @@ def test_a_policy_with_a_second_hard_link_is_refused(home, team):
 
 _WITH_BIND_MOUNTS = """
 import subprocess, sys
+from tests.roost.roosts import Roost
 from tests.wing import people, wings
 from wt._errors import WtError
 
@@ -260,3 +267,31 @@ def test_setting_paths_keeps_their_members(home, team):
 def test_a_shared_wing_needs_the_linux_backend():
     with pytest.raises(WtError, match="linux backend"):
         people.wing("backend: docker", shared=True)
+
+
+@pytest.mark.namespaces
+def test_through_a_real_roost_only_the_enrolling_user_has_the_operators_home(home, team):
+    write("wing.yaml", team)
+
+    async def home_of(roost, wing, name):
+        token, pins = roost.token(f"{name}@example.com"), str(home / ".client")
+        async with client.connect(roost.url, token, wing.settings.wing_id, pins) as remote:
+            started = await remote.request("pty.start", cwd=str(home / "work"), command=["printenv", "HOME"])
+            read = partial(remote.request, "session.read", session=started["session"])
+            while (found := await read())["state"] == "running":
+                await asyncio.sleep(0.1)
+            return found["text"].replace("\n", "")
+
+    async def homes(roost):
+        wing = people.wing(team)
+        linked = asyncio.create_task(Link(wing, roost.url).keep())
+        await until(lambda: wing.status()["portal_connected"])
+        found = await asyncio.gather(*(home_of(roost, wing, name) for name in ("ann", "bob", "cy")))
+        linked.cancel()
+        return found
+
+    with Roost() as roost:
+        roost.org("team", ann="admin", bob="member", cy="owner")
+        roost.enrol(state_dir(), "ann@example.com", "team")
+        jailed = [str(private_home(roost.account(f"{name}@example.com"))) for name in ("bob", "cy")]
+        assert asyncio.run(asyncio.wait_for(homes(roost), 90)) == [str(home), *jailed]

@@ -57,7 +57,7 @@ async def test_without_a_passkey_there_is_only_the_greeting():
     open_to_all = {"wing.info", "passkey.auth.begin", "passkey.auth.finish"}
     open_to_all |= {"passkey.challenge", "passkey.response"}
     for client.auth_token in ("", "0" * 64, ["x"]):
-        for kind in relay.wing.remote_offers.keys() - open_to_all - {"pty.attach"}:
+        for kind in relay.wing.remote_offers.keys() - open_to_all - {"pty.attach", "webrtc.offer"}:
             assert await refusal(client.request(kind, session=session)) == "passkey_required"
         for spectate in (False, True):
             assert await refusal(client.attach(session, spectate=spectate)) == "passkey_required"
@@ -66,6 +66,7 @@ async def test_without_a_passkey_there_is_only_the_greeting():
 
     await unlock(client)
     assert (await client.request("wing.info"))["authorized"]
+    assert await refusal(client.request("webrtc.offer", sdp="")) == "not_allowed", "no passkey opens that"
     await unlock_terminal(client, session_id=session)
     for spectate in (False, True):
         await attached(client, session, spectate=spectate)
