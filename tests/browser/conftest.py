@@ -15,7 +15,8 @@ FLAGS = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"
     "SpareRendererForSitePerProcess,OptimizationHints,MediaRouter,Translate,HttpsUpgrades,PaintHolding",
     "--disable-software-rasterizer",
-    f"--host-resolver-rules=MAP {REBOUND_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost",
+    f"--host-resolver-rules=MAP {REBOUND_NAME} 127.0.0.1, MAP * ~NOTFOUND, "
+    "EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
 
 

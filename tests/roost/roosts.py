@@ -6,7 +6,7 @@ import os
 import tempfile
 
 from tests.roost.portals import ANY_PORT, Portal, registration
-from wt.roost import database, emails, management, server, settings
+from wt.roost import database, emails, management, server, settings, tokens
 from wt.tunnel import roost_api
 from wt.wing import enrolment
 
@@ -50,6 +50,11 @@ class Roost(Portal):
 
     def token(self, email, kind="command", **options):
         return self.operate("token.create", user=self.account(email), kind=kind, **options)["token"]
+
+    def browser(self, email):
+        """The token that a login would give it."""
+        with contextlib.closing(database.connect(self.state)) as store:
+            return tokens.Tokens(store).issue("browser", self.account(email))[1]
 
     def org(self, name, **roles):
         """Each of `roles` is the part of an address before @example.com."""

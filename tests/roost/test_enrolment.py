@@ -9,6 +9,7 @@ import pytest
 
 from tests.roost.portals import eventually
 from tests.roost.roosts import Roost
+from tests.tunnel.authenticator import Authenticator
 from tests.wing import wings
 from tests.wing.wings import cli
 from wt._errors import WtError
@@ -78,6 +79,16 @@ def test_a_fleets_token_enrols_so_many_wings_and_is_written_nowhere(roost, home,
     assert config.load(str(home / "three")).org == ""
     written = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert token[-64:-1].encode() not in written + (caplog.text + "".join(said)).encode()
+
+
+def test_an_enrolled_wing_can_pin_the_passkeys_of_its_own_users_only(roost):
+    roost.org("acme", ann="owner", ben="member")
+    roost.enrol(state_dir(), ANN, "acme")
+    for email in (BEN, "outsider@example.com"):
+        assert roost.register(Authenticator(), roost.browser(email)).status == 200
+    pinned = json.loads(cli("wing", "allow", "--all", "--json"))
+    assert [key["email"] for key in pinned["allow_keys"]] == [BEN]
+    assert pinned["passkey_origins"] == [roost.origin]
 
 
 def test_a_token_dies_with_its_makers_role(roost):

@@ -1,12 +1,10 @@
-import contextlib
 import json
 
 import pytest
 
 from tests.roost.portals import asynchronous, close_code, registration
 from tests.roost.roosts import Roost, TeamSockets
-from wt.roost import coordination, database
-from wt.roost.tokens import Tokens
+from wt.roost import coordination
 from wt.tunnel.roost_api import RefusedError
 
 ANN, BEN = "ann@example.com", "ben@example.com"
@@ -123,10 +121,8 @@ async def test_the_list_of_emails_holds_for_every_token_that_was_given_before(so
         earlier.org("acme", ann="owner", ben="admin")
         ann, ben = earlier.token(ANN), earlier.token(BEN)
         wing = earlier.admit_wing(ben, org="acme").body["token"]
-        with contextlib.closing(database.connect(earlier.state)) as store:
-            _, browser = Tokens(store).issue("browser", earlier.account(BEN))
         doors = [
-            ("GET", "/api/session", browser),
+            ("GET", "/api/session", earlier.browser(BEN)),
             *(("GET", path, ben) for path in ("/api/session", "/api/wings", "/ws/relay?wing_id=w")),
             ("POST", "/mcp", earlier.token(BEN, "mcp")),
             ("POST", "/api/enrolment", earlier.token(BEN, "enrolment")),

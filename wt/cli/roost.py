@@ -47,12 +47,7 @@ def _add_start(start: argparse.ArgumentParser) -> None:
     start.add_argument("--dev", action="store_true", help=argparse.SUPPRESS)
     shared = start.add_argument_group("its shared wing")
     shared.add_argument("--no-wing", action="store_true", help="start none")
-    shared.add_argument("--paths", metavar="DIR,...", help="where people may work")
-    shared.add_argument("--org", metavar="NAME", help="serve only this organisation, and not every account")
-    shared.add_argument("--labels", metavar="LABEL,...", help="shown to clients")
-    shared.add_argument("--egg-config", metavar="FILE", help="the policy for its sessions")
-    shared.add_argument("--audit", action="store_true", help="record every session's output")
-    shared.add_argument("--debug", action="store_true", help="log every call")
+    wing.add_settings(shared.add_argument)
 
 
 def _start(options: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
@@ -32,12 +33,7 @@ def main(argv: list[str]) -> int:
         help="also serve the roost or portal there; by default, the one that it enrolled at",
     )
     start.add_argument("--foreground", action="store_true", help="stay, and log to stderr")
-    start.add_argument("--paths", metavar="DIR,...", help="where clients may work")
-    start.add_argument("--org", metavar="NAME", help="serve this organisation's members, each in a jail")
-    start.add_argument("--labels", metavar="LABEL,...", help="shown to clients")
-    start.add_argument("--egg-config", metavar="FILE", help="the policy for a directory with no egg.yaml")
-    start.add_argument("--audit", action="store_true", help="record every session's output")
-    start.add_argument("--debug", action="store_true", help="log every call")
+    add_settings(start.add_argument)
     for flag in _RELAY_FLAGS:
         start.add_argument(f"--{flag}", nargs="?", const=True, help=argparse.SUPPRESS)
 
@@ -87,6 +83,15 @@ def _start(options: argparse.Namespace) -> None:
     from wt.wing import daemon
 
     daemon.run(state_dir(), flags, logging.StreamHandler(), daemon.tell_systemd)
+
+
+def add_settings(add: Callable[..., object]) -> None:
+    add("--paths", metavar="DIR,...", help="where clients may work")
+    add("--org", metavar="NAME", help="serve this organisation's members, each in a jail")
+    add("--labels", metavar="LABEL,...", help="shown to clients")
+    add("--egg-config", metavar="FILE", help="the policy for a directory with no egg.yaml")
+    add("--audit", action="store_true", help="record every session's output")
+    add("--debug", action="store_true", help="log every call")
 
 
 def settings_in(options: argparse.Namespace) -> dict[str, Any]:
