@@ -63,8 +63,10 @@ lock:
 	$(LOCK) --universal pyproject.toml -c requirements/dev.lock -o requirements/controller.lock
 	$(LOCK) $(FOR_TARGETS) requirements/host.in -c requirements/dev.lock --no-emit-package pycparser \
 		-o wt/fleet/host.lock
-	$(LOCK) $(FOR_TARGETS) requirements/host-wing.in -c requirements/dev.lock --no-emit-package pycparser \
-		-o wt/fleet/wing.lock
+	for extra in wing direct roost; do \
+		$(LOCK) $(FOR_TARGETS) requirements/host-$$extra.in -c requirements/dev.lock \
+			--no-emit-package pycparser -o wt/fleet/$$extra.lock || exit; \
+	done
 	$(LOCK) $(FOR_TARGETS) requirements/guest-tests.in -c requirements/dev.lock \
 		-o requirements/guest-tests.lock
 

@@ -27,6 +27,12 @@
         name: wt.fleet.local_ca
       when: wt_local_ca | default(false) | bool
 
+    # Before any wing, which may be enrolled there.
+    - name: The host runs a roost
+      ansible.builtin.include_role:
+        name: wt.fleet.roost
+      when: wt_roost | default(false) | bool
+
     - name: Accounts have a wing
       ansible.builtin.include_role:
         name: wt.fleet.wing

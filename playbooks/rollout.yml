@@ -12,6 +12,7 @@
     - { role: wt.fleet.docker_engine, tags: [never] }
     - { role: wt.fleet.sandbox_image, tags: [never] }
     - { role: wt.fleet.local_ca, tags: [never] }
+    - { role: wt.fleet.roost, tags: [never] }
     - { role: wt.fleet.wing, tags: [never] }
     - { role: wt.fleet.verify, tags: [never] }
     - wt.fleet.rollout

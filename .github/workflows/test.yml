@@ -37,7 +37,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        scenario: [default, debian12, baseline, sabotage, docker, docker-debian12, wing, rollout]
+        scenario: [default, debian12, baseline, sabotage, docker, docker-debian12, wing, rollout, roost]
         guest: [debian]
         include:
           - scenario: default

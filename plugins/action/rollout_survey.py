@@ -19,6 +19,7 @@ _FROM_HOST = (
     "pending",
     "rollout",
     "credentials",
+    "secret",
 )
 
 
@@ -31,7 +32,7 @@ class ActionModule(RolloutAction):
             survey = self._forwards(arguments["roles"], proof)
         else:
             host = self._survey()
-            survey = {**host, "after": _way_back(host), "credentials": False}
+            survey = {**host, "after": _way_back(host), "credentials": False, "secret": False}
         return {"changed": False, "survey": {**survey, "proof": proof}}
 
     def _survey(self, **arguments: str) -> dict[str, Any]:
@@ -39,12 +40,14 @@ class ActionModule(RolloutAction):
         return {key: said[key] for key in _FROM_HOST}
 
     def _forwards(self, roles: Mapping[str, Any], proof: dict[str, Any]) -> dict[str, Any]:
-        settings, credentials = generation.describe(roles)
-        host = self._survey(credentials=credentials)
+        settings, secrets = generation.describe(roles)
+        host = self._survey(**secrets)
         bundle = generation.bundle(roles["runtime"], host)
         settings["runtime"]["release"] = bundle.release
         if "wing" in settings:
             settings["wing"]["credentials"] = host["credentials"]
+        if "roost" in settings:
+            settings["roost"]["credentials"] = host["secret"]
         image = ""
         if roles["sandbox_image"] is not None:
             settings["sandbox_image"], image = generation.image(
@@ -61,7 +64,7 @@ class ActionModule(RolloutAction):
             "changing": changing or self._has_drifted(after, proof),
             "bundle": {"path": str(bundle.path), "sha256": bundle.sha256},
             "image": image,
-            "credentials": bool(credentials),
+            **{name: bool(value) for name, value in secrets.items()},
         }
 
     def _has_drifted(self, settings: dict[str, Any], proof: dict[str, Any]) -> bool:

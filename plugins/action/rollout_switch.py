@@ -12,7 +12,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.host.switch import release_of
-from ..plugin_utils import generation
+from ..plugin_utils import generation, roost
 from ..plugin_utils.package import import_wt
 from ..plugin_utils.rollout import HostFailed, RolloutAction, WtError
 
@@ -23,7 +23,7 @@ _BYTES_PER_ARCHIVED_BYTE = 8
 
 
 class ActionModule(RolloutAction):
-    _VALID_ARGS = frozenset({"survey", "id", "backwards", "deadline", "credentials"})
+    _VALID_ARGS = frozenset({"survey", "id", "backwards", "deadline", "credentials", "secret"})
 
     def work(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         survey = generation.plain(arguments["survey"])
@@ -41,7 +41,7 @@ class ActionModule(RolloutAction):
                 _require_way_back(survey)
         if self._task.check_mode:
             return _planned(order, self.ask("plan", order=order))
-        serial = self._begin(order, survey, arguments["credentials"])
+        serial = self._begin(order, survey, arguments)
         try:
             self._reconnect()
             ended = self.ask("attend", serial=serial)["switch"]
@@ -55,13 +55,15 @@ class ActionModule(RolloutAction):
             self._display.warning(warning)
         return _judge(order, ended)
 
-    def _begin(self, order: dict[str, Any], survey: Mapping[str, Any], credentials: object) -> int:
+    def _begin(self, order: dict[str, Any], survey: Mapping[str, Any], given: Mapping[str, Any]) -> int:
         delivery = {"order": order, "guard": generation.guard_archive()}
         if survey.get("credentials"):
             from ..plugin_utils.wing import prepare
 
             users = order["after"]["wing"]["users"]
-            delivery["credentials"] = prepare({"users": users, "credentials": credentials})[1]
+            delivery["credentials"] = prepare({"users": users, "credentials": given["credentials"]})[1]
+        if survey.get("secret"):
+            delivery["secret"] = roost.secret(given["secret"])
         if survey.get("image") and not survey["pending"]:
             delivery["image"] = self._upload(survey["image"], "sandbox-image.tar")
         if survey["pending"] or release_of(order["after"]) in survey["installed"] or order["backwards"]:

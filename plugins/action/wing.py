@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
-
-from ..plugin_utils.wing import WtError, prepare
+from ..plugin_utils import wing
+from ..plugin_utils.prepared import PreparedAction
 
 
-class ActionModule(ActionBase):
-    _VALID_ARGS = frozenset({"users", "config", "clients", "egg", "agents", "credentials"})
+class ActionModule(PreparedAction):
+    _VALID_ARGS = frozenset({"users", "config", "clients", "egg", "agents", "credentials", "roost"})
+    MODULE = "wt.fleet.wing"
+    SHOWN = ("users", "roost", "org")
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        try:
-            settings, payload = prepare(self._task.args)
-            arguments = {"settings": settings, "payload": payload}
-            return self._execute_module("wt.fleet.wing", arguments, task_vars=task_vars)
-        except WtError as error:
-            raise AnsibleActionFail(str(error)) from None
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+    def prepare(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        settings, payload = wing.prepare(arguments)
+        return {"settings": settings, "payload": payload}

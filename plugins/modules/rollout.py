@@ -44,6 +44,10 @@ options:
     description: The wings' credentials.
     type: str
     default: ""
+  secret:
+    description: The roost's OIDC secret.
+    type: str
+    default: ""
   serial:
     description: The switch to attend.
     type: int
@@ -53,9 +57,9 @@ options:
 def work(host: Host, params: Mapping[str, Any], check: bool, outcome: Outcome) -> dict[str, Any]:
     if params["step"] == "survey":
         facts = rollout.survey(host, check=check)
-        return {
-            "host": {**facts, "credentials": wing_credentials.keep(host, params["credentials"], check=True)}
-        }
+        for key, control in (("credentials", "wing"), ("secret", "roost")):
+            facts[key] = wing_credentials.keep(host, params.get(key, ""), check=True, control=control)
+        return {"host": facts}
     if params["step"] == "attend":
         return {"switch": asdict(rollout.attend(host, params["serial"]))}
     order = rollout.Order(**params["order"])
@@ -64,7 +68,11 @@ def work(host: Host, params: Mapping[str, Any], check: bool, outcome: Outcome) -
         return {}
     bundle = release.Bundle(params["bundle"], params["sha256"]) if params["bundle"] else None
     delivery = rollout.Delivery(
-        base64.b64decode(params["guard"]), bundle, params["image"], params["credentials"]
+        base64.b64decode(params["guard"]),
+        bundle,
+        params["image"],
+        params["credentials"],
+        params.get("secret", ""),
     )
     try:
         serial = rollout.begin(host, order, delivery)
@@ -86,6 +94,7 @@ def main() -> None:
         "sha256": {"type": "str"},
         "image": {"type": "str", "default": ""},
         "credentials": {"type": "str", "default": "", "no_log": True},
+        "secret": {"type": "str", "default": "", "no_log": True},
         "serial": {"type": "int"},
     }
     module = AnsibleModule(options, supports_check_mode=True, required_together=[("bundle", "sha256")])

@@ -18,6 +18,7 @@ from ..action.runtime import ceiling_text
 from ..module_utils.host.accounts import valid_names
 from ..module_utils.host.extras import EXTRAS
 from ..modules import cgroups, docker_engine, io_uring, local_ca, runtime, verify
+from . import roost
 from .package import import_wt
 
 WtError = import_wt("wt").WtError
@@ -37,8 +38,8 @@ else:
 """
 
 
-def describe(roles: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-    """The settings that depend on no host, and the wings' credentials. A role that is off is None."""
+def describe(roles: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings that depend on no host, and the secrets that go with them. A role that is off is None."""
     chosen = _checked(
         runtime, {key: roles["runtime"][key] for key in ("users", "user_namespaces")} | {"policy": ""}
     )
@@ -54,12 +55,14 @@ def describe(roles: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     for name, module in (("io_uring", io_uring), ("docker_engine", docker_engine), ("local_ca", local_ca)):
         if roles[name] is not None:
             settings[name] = module.settings(_checked(module, roles[name]))
-    credentials = ""
+    secrets = {"credentials": "", "secret": ""}
     if roles["wing"] is not None:
         from .wing import prepare
 
-        settings["wing"], credentials = prepare(roles["wing"])
-    return plain(settings), credentials
+        settings["wing"], secrets["credentials"] = prepare(roles["wing"])
+    if roles.get("roost") is not None:
+        settings["roost"], secrets["secret"] = roost.prepare(roles["roost"])
+    return plain(settings), secrets
 
 
 def proof(arguments: Mapping[str, Any]) -> dict[str, Any]:

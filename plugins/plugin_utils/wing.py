@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from .package import import_wt
+from .roost import https_address
 
 WtError, Refusal = import_wt("wt").WtError, import_wt("wt.host.system").Refusal
 
@@ -29,7 +30,19 @@ def prepare(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     secrets = _credentials(arguments.get("credentials") or {}, users)
     files = {name: text for name, text in texts.items() if text}
     settings = {"users": users, "files": files, "agents": agents, "credited": sorted(secrets)}
+    settings |= _roost(arguments.get("roost"), texts["wing.yaml"])
     return settings, json.dumps(secrets, sort_keys=True) if secrets else ""
+
+
+def _roost(url: object, wing_yaml: str) -> dict[str, str]:
+    """Only what is set, so that a generation without any of it stays as it was."""
+    config = import_wt("wt.wing.config").parse(wing_yaml, "wt_wing_config")
+    if any(server.credential for server in config.ice_servers):
+        fix = "use STUN, or leave wing.yaml to its account"
+        raise WtError("wt_wing_config holds a TURN credential, which every account on a host could read", fix)
+    found = {"roost": url and https_address(url, "wt_wing_roost"), "org": config.org.lower()}
+    found["hosted_relay"] = "deny" if config.hosted_relay == "deny" else ""
+    return {key: value for key, value in found.items() if value}
 
 
 def _listed(arguments: Mapping[str, Any], key: str) -> list[str]:

@@ -124,7 +124,11 @@ def absolute_imports(path):
             yield node.module
 
 
-@pytest.mark.parametrize("extras", [[], ["wing"]], ids=["plain", "wing"])
+# Only an extra of their own brings these, and they are imported late.
+HEAVY = {"aiortc", "authlib", "joserfc"}
+
+
+@pytest.mark.parametrize("extras", [[], ["wing"], ["roost"]], ids=["plain", "wing", "roost"])
 def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, extras):
     built = bundle.build("{}.{}".format(*sys.version_info), platform.machine(), extras)
     subprocess.run(["tar", "-xf", built.path, "-C", tmp_path], check=True)
@@ -132,6 +136,9 @@ def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, extras):
     libraries = {
         name for name in wanted if name.split(".")[0] not in {"wt", "_typeshed", *sys.stdlib_module_names}
     }
+    carried = {name for name in HEAVY if (tmp_path / "lib" / name).exists()}
+    assert carried == ({"authlib", "joserfc"} if "roost" in extras else set())
+    libraries = {name for name in libraries if name.split(".")[0] not in HEAVY - carried}
     assert {"docker", "jinja2", "yaml"} <= libraries
     assert not [name for name in wanted if name.startswith(("wt.fleet", "wt.lab"))]
     imports = ", ".join([*libraries, "wt.cli"])

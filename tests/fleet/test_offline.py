@@ -30,7 +30,7 @@ print(json.dumps(dict(facts, release=given.get("release"))))
 
 @pytest.fixture
 def file(sources, capsys, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(offline, "EXTRAS", {})
+    monkeypatch.setattr(offline, "USUAL_EXTRAS", ())
     path = sources / "a {{ bundle }}.zip"
     assert main(["fleet", "bundle", str(path), "--python", "3.13"]) == 0
     assert capsys.readouterr().out == f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path}\n"

@@ -34,7 +34,7 @@ def test_variables_are_read_as_their_roles_read_them():
     }
     assert (settings["io_uring"], settings["local_ca"]["trust"]) == ({"mode": "disabled"}, False)
     assert "docker_engine" not in settings
-    assert "secret" in credentials and "secret" not in json.dumps(settings)
+    assert "secret" in credentials["credentials"] and "secret" not in json.dumps(settings)
 
 
 def test_a_proof_needs_an_account():

@@ -11,6 +11,7 @@ from pathlib import Path
 from wt._errors import WtError
 from wt._text import printable
 from wt.fleet import bundle, offline
+from wt.host.extras import EXTRAS
 
 # Those of Debian 12, Ubuntu 24.04 and Debian 13.
 _PYTHONS = ("3.11", "3.12", "3.13")
@@ -28,6 +29,7 @@ def main(argv: list[str]) -> int:
         "--python", metavar="X.Y", action="append", help=f"the hosts' Python (default: {', '.join(_PYTHONS)})"
     )
     add("--machine", choices=bundle.MACHINES, action="append", help="their architecture (default: x86_64)")
+    add("--extra", choices=EXTRAS, action="append", default=[], help="add releases with it; wing always is")
     add("--json", action="store_true", help="print the result as JSON")
     options = parser.parse_args(argv)
     if options.file.is_dir() or not options.file.parent.is_dir():
@@ -35,7 +37,7 @@ def main(argv: list[str]) -> int:
 
     targets = sorted({*(options.python or _PYTHONS)}), sorted({*(options.machine or ["x86_64"])})
     releases = []
-    for entry in offline.write(options.file, *targets):
+    for entry in offline.write(options.file, *targets, options.extra):
         releases.append(entry)
         print(
             "built",

@@ -21,7 +21,7 @@ from wt._cache import cache_dir, exclusive
 from wt._errors import WtError
 from wt._paths import PACKAGE_DIR, collection_dir
 from wt.fleet import wheels
-from wt.host.extras import EXTRAS, providing
+from wt.host.extras import EXTRAS, completed, providing
 
 FORMAT = 1
 MACHINES = ("x86_64", "aarch64")
@@ -71,8 +71,7 @@ def build(python: str, machine: str, extras: Iterable[str] = ()) -> Bundle:
 
 
 def known_extras(names: Iterable[str]) -> list[str]:
-    """Sorted and unique."""
-    extras = sorted({str(name).strip() for name in names})
+    extras = completed(str(name).strip() for name in names)
     if unknown := [name for name in extras if name not in EXTRAS]:
         raise WtError(f"a release has no extra {unknown[0]!r}", f"choose from: {', '.join(EXTRAS)}")
     return extras

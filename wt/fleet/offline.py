@@ -23,20 +23,26 @@ from wt._cache import cache_dir, exclusive
 from wt._errors import WtError
 from wt.fleet import bundle
 from wt.fleet.bundle import Bundle
-from wt.host.extras import EXTRAS
+from wt.host.extras import completed
 
 FORMAT = 1
+USUAL_EXTRAS = ("wing",)
 
 _INDEX = "index.json"
 _LARGEST_MEMBER = 512 << 20
 _BUILD_AGAIN = "copy it again, or build it again with `wt fleet bundle`"
 
 
-def write(path: Path, pythons: Sequence[str], machines: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Yields each entry of the index as it is built. The file appears whole, or not at all."""
-    choices = [
-        list(some) for size in range(len(EXTRAS) + 1) for some in itertools.combinations(sorted(EXTRAS), size)
-    ]
+def write(
+    path: Path, pythons: Sequence[str], machines: Sequence[str], more: Iterable[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """Yields each entry of the index as it is built. The file appears whole, or not at all.
+
+    It has each choice among the usual extras and `more`.
+    """
+    offered = bundle.known_extras([*USUAL_EXTRAS, *more])
+    subsets = (some for size in range(len(offered) + 1) for some in itertools.combinations(offered, size))
+    choices = [list(some) for some in subsets if list(some) == completed(some)]
     entries = []
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".wt-") as scratch:
         with zipfile.ZipFile(Path(scratch, "bundle"), "w") as archive:
@@ -92,6 +98,9 @@ def _entry(
     for entry in entries:
         if (entry["python"], entry["machine"], entry["extras"]) == (python, machine, extras):
             return entry
+    if absent := sorted(set(extras).difference(*(entry["extras"] for entry in entries))):
+        fix = f"build one with `wt fleet bundle --extra {absent[0]}`"
+        raise WtError(f"the bundle {source} has no release with the {absent[0]} extra", fix)
     held = ", ".join(dict.fromkeys(f"{entry['python']} on {entry['machine']}" for entry in entries))
     raise WtError(
         f"the bundle {source} has no release for Python {python} on {machine}, only for {held}",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 #: An extra's name -> the modules of wt that come with it. Its libraries are in wt/fleet/NAME.lock.
 EXTRAS = {
     "wing": (
@@ -9,8 +11,19 @@ EXTRAS = {
         *("wt.verify.stranger", "wt.verify.wing_probes"),
         *("wt.cli.approve", "wt.cli.attach", "wt.cli.egg_agent", "wt.cli.egg_list", "wt.cli.egg_stop"),
         *("wt.cli.mcp", "wt.cli.session", "wt.cli.terminal", "wt.cli.wing"),
+        *("wt.cli.login", "wt.cli.logout", "wt.cli.whoami", "wt.cli.org", "wt.cli.token", "wt.cli.manage"),
+        *("wt.cli.roost", "wt.cli.roost_daemon", "wt.cli.wing_enrol"),
     ),
+    # These add only libraries, for code that comes with the wing.
+    "direct": (),
+    "roost": (),
 }
+
+
+def completed(names: Iterable[str]) -> list[str]:
+    """Sorted and unique, with the wing if any is named."""
+    chosen = set(names)
+    return sorted(chosen and {*chosen, "wing"})
 
 
 def providing(module: str) -> str | None:

@@ -8,6 +8,7 @@ from .control import Control
 from .docker_engine import DockerEngine
 from .io_uring import IoUring
 from .local_ca import LocalCa
+from .roost import Roost
 from .runtime import Runtime
 from .sandbox_image import SandboxImage
 from .wing import Wing
@@ -20,5 +21,6 @@ CONTROLS: tuple[Control, ...] = (
     DockerEngine(),
     SandboxImage(),
     LocalCa(),
+    Roost(),
     Wing(),
 )

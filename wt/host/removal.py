@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-from . import guard_service, journal, release, retention, switch
+from . import guard_service, journal, release, retention, roost, switch
 from .converge import Change, Outcome, withdraw
 from .journal import Journal
 from .registry import CONTROLS
@@ -71,9 +71,10 @@ def _is_egg(words: list[str]) -> bool:
 
 
 def _accounts(host: Host, generation: Mapping[str, Any]) -> list[str]:
-    named = {
-        user for name in ("runtime", "local_ca", "wing") for user in generation.get(name, {}).get("users", ())
-    }
+    controls = ("runtime", "local_ca", "wing")
+    named = {user for name in controls for user in generation.get(name, {}).get("users", ())}
+    # Also that of a roost which has been turned off, and has kept its database.
+    named |= {roost.ACCOUNT} if "roost" in generation else set()
     return sorted(user for user in named if host.uid(user) is not None)
 
 

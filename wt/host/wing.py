@@ -27,6 +27,8 @@ _NO_RELAY = "hosted_relay: deny"
 _READ_CONFIG = 'f="${HOME:?}/.wingthing/wing.yaml"; [ ! -f "$f" ] || head -c 1048576 "$f"'
 # The bulk of what `wt mcp stdio` imports.
 _MCP_SDK = "anyio httpx2 mcp mcp_types pydantic starlette"
+# A first offer has to be answered within a client's --connect-timeout.
+_FOR_A_ROOST = "OpenSSL aiohttp aioice aiortc av dns fido2"
 
 
 def store(host: Host, settings: Mapping[str, Any], payload: str, *, check: bool = False) -> dict[str, Any]:
@@ -36,7 +38,10 @@ def store(host: Host, settings: Mapping[str, Any], payload: str, *, check: bool 
 
 
 class Wing(Control):
-    """Settings: users, files ({name: text}), agents, credentials (a name, or "") and credited (accounts)."""
+    """Settings: users, files ({name: text}), agents, credentials (a name, or "") and credited (accounts).
+
+    Only where they are set: roost (an address), and wing.yaml's org and hosted_relay.
+    """
 
     name = "wing"
     claims: ClassVar = {
@@ -63,6 +68,7 @@ class Wing(Control):
         obstacle = _missing(host, users)
         # Compiling it takes longer than all the rest, so it is left to hosts that expect MCP clients.
         sdk = [release.Bytecode(_MCP_SDK)] if "clients.yaml" in settings["files"] else []
+        sdk += [release.Bytecode(_FOR_A_ROOST)] if "roost" in settings else []
         unlimited = "" if obstacle else ", ".join(user for user in users if not Linger(user).read(host))
         warning = unlimited and f"without the cgroups role, eggs of {unlimited} may get no limits"
         return [
@@ -76,7 +82,9 @@ class Wing(Control):
             ),
             agents,
             Requirement(
-                _ID, [*sdk, *wing_service.resources(host, users)], summary=f"it runs for {', '.join(users)}"
+                _ID,
+                [*sdk, *wing_service.resources(host, settings)],
+                summary=f"it runs for {', '.join(users)}",
             ),
         ]
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from . import platforms, release
@@ -17,6 +18,7 @@ STRANGER = "/run/wt-stranger.sock"
 
 _UNITS = "/etc/systemd/system"
 _CURRENT = "current"
+_AT_START = ("hosted_relay", "org")
 _HEADER = "# Written by wt, which undoes any edit at the next provision. Use a drop-in.\n"
 _WING = """\
 [Unit]
@@ -30,8 +32,8 @@ StartLimitIntervalSec=0
 Type=notify
 User={user}
 Environment=XDG_RUNTIME_DIR=/run/user/{uid}
-# By the resolved path, so that the process shows which release it runs.
-ExecStart=/bin/sh -c 'exec "$$(realpath {current})/bin/wt" wing start --local-only --foreground'
+{at_start}# By the resolved path, so that the process shows which release it runs.
+ExecStart=/bin/sh -c 'exec "$$(realpath {current})/bin/wt" wing start {reach} --foreground'
 ExecReload=/bin/sh -c 'kill -HUP "$$MAINPID"'
 SyslogIdentifier=wt-wing
 TimeoutStartSec=120
@@ -77,17 +79,21 @@ RestrictAddressFamilies=AF_UNIX
 """
 
 
-def resources(host: Host, users: Sequence[str]) -> list[Resource]:
+def resources(host: Host, settings: Mapping[str, Any]) -> list[Resource]:
     """Each unit's file comes before its state, so that putting back stops it while the file is there."""
     listed: list[Resource] = [
         _UnitFile.containing(host, f"{_UNITS}/wt-stranger@.service", _HEADER + _STRANGER_SERVICE),
-        *_enabled(host, "wt-stranger.socket", _STRANGER_SOCKET),
+        *enabled(host, "wt-stranger.socket", _STRANGER_SOCKET),
         Unit("wt-stranger.socket"),
     ]
-    for user in users:
+    # A reload does not apply these. With them in its text, a change to one restarts the unit.
+    at_start = "".join(f"# wing.yaml has {key}: {settings[key]}\n" for key in _AT_START if key in settings)
+    reach = f"--roost {quoted_url(settings['roost'])}" if "roost" in settings else "--local-only"
+    shared = {"current": release.CURRENT, "reach": reach, "at_start": at_start}
+    for user in settings["users"]:
         uid = host.uid(user)
-        text = _WING.format(user=user, uid="UID" if uid is None else uid, current=release.CURRENT)
-        listed += [*_enabled(host, unit_of(user), text), Service(user)]
+        text = _WING.format(user=user, uid="UID" if uid is None else uid, **shared)
+        listed += [*enabled(host, unit_of(user), text), Service(user)]
     return listed
 
 
@@ -95,7 +101,22 @@ def unit_of(user: str) -> str:
     return f"wt-wing@{user}.service"
 
 
-def _enabled(host: Host, unit: str, text: str) -> list[Resource]:
+def quoted_url(url: str) -> str:
+    """For a shell's line in a unit. It allows nothing that either would read as more than text."""
+    if not re.fullmatch(r"https://[a-z0-9._:\[\]-]{1,300}", url):
+        raise Refusal(f"{url[:300]!r} is not a roost's https address")
+    return f'"{url}"'
+
+
+def other_release(host: Host, pid: str) -> str:
+    """Empty also where /proc hides other accounts' processes."""
+    words = host.text(f"/proc/{pid}/cmdline")
+    current = os.path.basename(os.path.realpath(host.path(release.CURRENT)))
+    is_other = words and f"{release.RELEASES}/{current}/bin/wt" not in words.split("\0")
+    return f"does not run release {current}" if is_other else ""
+
+
+def enabled(host: Host, unit: str, text: str) -> list[Resource]:
     """A socket too goes under this target, whose directory every host has, so that a removal leaves none."""
     return [
         _UnitFile.containing(host, f"{_UNITS}/{unit}", _HEADER + text),
@@ -169,15 +190,11 @@ class Service(Unit):
         return unit_of(self.name)
 
     def _staleness(self, host: Host, facts: Mapping[str, str]) -> str:
-        if harm := _harm(facts):
-            return harm
-        process = f"/proc/{facts['MainPID']}"
-        words, status = host.text(f"{process}/cmdline"), host.text(f"{process}/status")
-        if not words or not status:
+        if why := _harm(facts) or other_release(host, facts["MainPID"]):
+            return why
+        status = host.text(f"/proc/{facts['MainPID']}/status")
+        if not status:
             return ""  # /proc hides other accounts' processes
-        current = os.path.basename(os.path.realpath(host.path(release.CURRENT)))
-        if f"{release.RELEASES}/{current}/bin/wt" not in words.split("\0"):
-            return f"does not run release {current}"
         # Such as docker's: a process keeps the groups that it started with.
         rows = {key: value for key, _, value in (line.partition(":") for line in status.splitlines())}
         groups = {*rows["Gid"].split(), *rows["Groups"].split()}
@@ -213,7 +230,7 @@ def _harm(facts: Mapping[str, str]) -> str:
 def _stop(host: Host, unit: str) -> None:
     facts = _facts(host, unit)
     if facts["ActiveState"] not in ("inactive", "failed"):
-        if unit.endswith(".service") and (harm := _harm(facts)):
+        if unit.startswith("wt-wing@") and (harm := _harm(facts)):
             raise Refusal(f"{unit} {harm}", f"remove the drop-in that `systemctl cat {unit}` shows")
         host.run(["systemctl", "stop", unit], timeout=300)
     if facts["ActiveState"] != "inactive":

@@ -67,7 +67,10 @@ class Wings:
 
     async def _list(self) -> dict[str, Any]:
         found = await roost_api.ask(self._login.url, "GET", envelopes.WINGS_PATH, self._login.token)
-        return {"wings": [{key: wing.get(key) for key in _LISTED} for wing in found["wings"]]}
+        wings = found.get("wings")
+        if not isinstance(wings, list) or not all(isinstance(wing, dict) for wing in wings):
+            raise WtError("the roost's answer is not a list of wings", "run the same release there")
+        return {"wings": [{key: wing.get(key) for key in _LISTED} for wing in wings]}
 
     async def _dial(self, wing_id: str) -> Line:
         """Through a new WebSocket each time, so that the roost judges the user afresh."""

@@ -94,6 +94,6 @@ def webrtc(machine: str) -> type[Peer]:
     except ImportError as error:
         raise WtError(
             f"{machine} lacks WebRTC: {error}",
-            "run `pip install 'wt-fleet[direct]'` there, or provision it with `wt_wing_direct: true`",
+            "run `pip install 'wt-fleet[direct]'` there, or provision it with `wt_direct: true`",
         ) from None
     return peer

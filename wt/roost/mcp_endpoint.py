@@ -49,7 +49,8 @@ class Endpoint:
         answering = asyncio.create_task(self._answer(request))
         try:
             # A wait can last an hour. It ends with its client's connection, and with their token.
-            while not (await asyncio.wait([answering], timeout=_SECONDS_BETWEEN_LOOKS))[0]:
+            while not answering.done():
+                await asyncio.wait([answering], timeout=_SECONDS_BETWEEN_LOOKS)
                 if request.transport is None or not self._accounts.is_current(request[IDENTITY]):
                     raise RefusalError(401, "signed_out", "this token is no longer accepted")
             return answering.result()

@@ -14,3 +14,4 @@
     backwards: "{{ __wt_rollout.plan.backwards }}"
     deadline: "{{ __wt_rollout.plan.deadline }}"
     credentials: "{{ wt_wing_credentials | default({}) if __wt_rollout_survey.survey.credentials else {} }}"
+    secret: "{{ wt_roost_oidc_client_secret | default('') if __wt_rollout_survey.survey.secret else '' }}"

@@ -29,6 +29,15 @@ __wt_rollout_arguments:
     egg: "{{ wt_wing_egg }}"
     agents: "{{ wt_wing_agents }}"
     credentials: "{{ wt_wing_credentials }}"
+    roost: "{{ wt_wing_roost }}"
+  roost:
+    state: "{{ wt_roost_state }}"
+    url: "{{ wt_roost_url }}"
+    addr: "{{ wt_roost_addr }}"
+    issuer: "{{ wt_roost_oidc_issuer }}"
+    client_id: "{{ wt_roost_oidc_client_id }}"
+    client_secret: "{{ wt_roost_oidc_client_secret }}"
+    allowed_emails: "{{ wt_roost_allowed_emails }}"
   verify:
     users: "{{ wt_verify_users }}"
     backend: "{{ wt_verify_backend }}"
@@ -44,6 +53,7 @@ __wt_rollout_roles:
   sandbox_image: "{{ __wt_rollout_arguments.sandbox_image if wt_docker | default(false) | bool else none }}"
   local_ca: "{{ __wt_rollout_arguments.local_ca if wt_local_ca | default(false) | bool else none }}"
   wing: "{{ __wt_rollout_arguments.wing if wt_wing | default(false) | bool else none }}"
+  roost: "{{ __wt_rollout_arguments.roost if wt_roost | default(false) | bool else none }}"
 
 # Of the hosts that were to move, those that have failed so far.
 __wt_rollout_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"

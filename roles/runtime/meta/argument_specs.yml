@@ -8,10 +8,10 @@ argument_specs:
         type: list
         elements: str
       wt_runtime_extras:
-        description: The optional parts of the release. Defaults to `wing` where `wt_wing` is on.
+        description: The optional parts of the release. Defaults to those of `wt_wing`, `wt_direct` and `wt_roost`.
         type: list
         elements: str
-        choices: [wing]
+        choices: [wing, direct, roost]
       wt_runtime_bundle:
         description: A file from `wt fleet bundle`, on the controller. Empty means that the release is built there.
         type: str

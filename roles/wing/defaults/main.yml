@@ -6,3 +6,8 @@ wt_wing_clients: {}
 wt_wing_egg: {}
 wt_wing_agents: []
 wt_wing_credentials: {}
+# With no roost, a wing opens no connection.
+wt_wing_roost: ""
+wt_wing_roost_host: ""
+wt_wing_owner: ""
+wt_wing_enrolment_token: ""

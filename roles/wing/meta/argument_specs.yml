@@ -32,3 +32,20 @@ argument_specs:
         type: raw
         default: {}
         no_log: true
+      wt_wing_roost:
+        description: The https address of a roost to connect the wings to, and to enrol them at.
+        type: str
+        default: ""
+      wt_wing_roost_host:
+        description: The inventory's host that runs that roost. The role has each host's token issued there.
+        type: str
+        default: ""
+      wt_wing_owner:
+        description: With `wt_wing_roost_host`, the email of the roost's user who is to own the wings.
+        type: str
+        default: ""
+      wt_wing_enrolment_token:
+        description: Otherwise, a token from `wt token create --kind enrolment`.
+        type: raw
+        default: ""
+        no_log: true

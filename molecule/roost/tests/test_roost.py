@@ -1,0 +1,51 @@
+import base64
+import json
+import os
+
+OPERATOR = "sudo -u wt-roost wt roost"
+WINGS = ("one", "two")
+
+
+def test_the_roost_is_confined_and_each_host_passes_its_checks(host, hosts):
+    pid = host.check_output("systemctl show --value -p MainPID wt-roost")
+    status = dict(line.split(":", 1) for line in host.check_output(f"cat /proc/{pid}/status").splitlines())
+    assert [status[key].strip() for key in ("NoNewPrivs", "Seccomp", "CapBnd")] == ["1", "2", "0" * 16]
+    assert status["Uid"].split()[0] == host.check_output("id -u wt-roost")
+    host.check_output("wt verify --only host.roost")
+    for name in WINGS:
+        hosts[name].check_output(
+            "wt verify --only host.wing,wing.answers && ! test -e /opt/wt/current/lib/authlib"
+        )
+
+
+def test_no_secret_is_in_a_journal_or_in_a_file_that_others_can_read(hosts):
+    secrets = "lab-oidc-secre[t]|wt_(enrolment|wing)_[0-9a-f]{64}"
+    for machine in hosts.values():
+        assert machine.run("sudo journalctl | grep -aE %s", secrets).rc == 1
+        assert not machine.run(
+            "grep -rlsE %s /etc/systemd /etc/wt /var/lib/wt /run/credentials", secrets
+        ).stdout
+
+
+def test_a_client_runs_a_sandboxed_command_on_each_wing_and_the_roost_carries_none_of_it(lab, host, proof):
+    host.check_output(
+        f"cd / && {OPERATOR} token create --kind command --user owner@example.com"
+        " | wt login --roost https://192.0.2.1 --token-stdin"
+    )
+    connected = f"until {OPERATOR} status | grep -qx 'connected wings: 2'; do sleep 5; done"
+    host.check_output("cd / && timeout 300 sh -c %s", connected)
+
+    ssh = ["ssh", "-F", lab.facts["ssh_config"], lab.name]
+    printed = proof.run_on_each_wing(
+        [*ssh, "wt mcp connect --connect-timeout 5m"],
+        os.environ,
+        lambda: host.check_output("sudo systemctl stop wt-roost"),
+    )
+    assert printed == [f"{proof.MARKER} 42"] * 2 * len(WINGS)
+    recorded = host.check_output("for each in front/traffic/*; do base64 -w0 $each; echo; done")
+    proof.assert_holds_no_call([base64.b64decode(line) for line in recorded.splitlines()], len(WINGS))
+
+
+def test_a_wing_works_on_without_its_roost(hosts):
+    status = json.loads(hosts["one"].check_output("wt wing status --json"))
+    assert status["running"] and not status["portal_connected"]
