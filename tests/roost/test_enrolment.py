@@ -77,6 +77,9 @@ def test_a_fleets_token_enrols_so_many_wings_and_is_written_nowhere(roost, home,
     assert config.load(str(home / "two")).org == "acme"
     assert "expired or revoked" in enrol("three", "--org", "acme")
     assert config.load(str(home / "three")).org == ""
+    (home / "two" / config.NAME).unlink()
+    assert enrol("two", "--org", "acme", "--check")["enrolled"] is False
+    assert enrol("two", "--org", "acme", text=roost.token(ANN, "enrolment", org="acme"))["changed"]
     written = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert token[-64:-1].encode() not in written + (caplog.text + "".join(said)).encode()
 

@@ -15,6 +15,7 @@ from tests.tls.support import needs
 from tests.wing.wings import cli
 from wt._errors import WtError
 from wt.roost import app, database, local_accounts
+from wt.roost.relay import Relay
 from wt.tunnel import portal, tickets
 
 PUBLIC = {("GET", "/"), ("GET", "/static/{name}"), ("GET", "/favicon.ico"), ("GET", "/api/challenge")}
@@ -130,7 +131,10 @@ def test_a_proof_works_once_for_one_request_and_for_a_minute(served, monkeypatch
     assert status("/api/session", first) == 401
     assert [status("/api/wings", first), status("/api/wings", first)] == [200, 401]
     invented = portal.Exchange(
-        portal.secret(served.state), f"{int(tickets.now())}.{'0' * 32}.{'0' * 64}", "0" * 32
+        portal.secret(served.state),
+        f"{int(tickets.now())}.{'0' * 32}.{'0' * 64}",
+        "0" * 32,
+        Relay(None, None),
     )
     header = f"WT-Proof {invented.challenge} {invented.nonce} {invented.client_proof('GET', '/api/wings')}"
     assert status("/api/wings", {"Authorization": header}) == 401

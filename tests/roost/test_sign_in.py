@@ -107,6 +107,14 @@ def test_with_no_list_an_unverified_email_is_not_kept_and_takes_no_account(provi
     assert user["id"] != added
 
 
+def test_an_email_that_the_id_token_lacks_is_asked_for_and_must_be_that_subjects(
+    roost, provider, monkeypatch
+):
+    for subject, status in (("ann", 200), ("another", 502)):
+        monkeypatch.setattr(oidc.Client, "verify", lambda *_, subject=subject: {"sub": subject})
+        assert provider.log_in(roost, "ann").status == status
+
+
 def test_a_provider_that_is_down_or_has_another_name_fails_only_the_login(provider):
     misnamed = settings.Provider(provider.issuer + "/", "wt")
     for configured, message in ((misnamed, "calls itself"), (NO_PROVIDER, "cannot reach the provider")):

@@ -40,7 +40,7 @@ def _enrol(options: argparse.Namespace) -> None:
         raise WtError("--token-stdin needs the roost's address", "add --roost URL")
     else:
         url = (login.find(state, login.WING) or login.load(state)).url
-    earlier_org = config.load(state).org
+    earlier_org = config.load(state).org.lower()
     org = (earlier_org if options.org is None else options.org).strip().lower()
     held = enrolment.current(state, url, org)
     if options.check:

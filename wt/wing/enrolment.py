@@ -38,7 +38,7 @@ def wing_id(state_dir: str) -> str:
 def current(state_dir: str, url: str, org: str) -> Login | None:
     """The enrolment, if it is as asked and the roost still accepts it. It changes nothing."""
     held = login.find(state_dir, login.WING)
-    if held is None or (held.url, held.org) != (url, org):
+    if held is None or (held.url, held.org, config.load(state_dir).org.lower()) != (url, org, org):
         return None
     if identity.bound_user(state_dir, url) != held.user_id:
         return None
@@ -60,7 +60,7 @@ def enrol(state_dir: str, url: str, org: str, token: str) -> Login:
         held = login.find(state_dir, login.WING)
         if held and held.url != url:
             raise WtError(f"this wing is enrolled at {held.url}", "run `wt wing unenrol` first")
-        if org != draft.config.org:
+        if org != draft.config.org.lower():
             draft.set(org=org)
         request = {"wing_id": wing_id(state_dir), "org": org, "replaces": held.token if held else ""}
         answer = roost_api.ask_now(url, "POST", PATH, token, request)
@@ -83,7 +83,7 @@ def leave(state_dir: str) -> tuple[Login, WtError | None]:
         identity.bind(state_dir, held.url, None)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(os.path.join(state_dir, login.WING))
-        if held.org and held.org == draft.config.org:
+        if held.org and held.org == draft.config.org.lower():
             draft.set(org="")
     try:
         roost_api.ask_now(held.url, "DELETE", PATH, held.token)
