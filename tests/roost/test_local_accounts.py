@@ -30,9 +30,8 @@ UPGRADE = {
 
 def private_routes(served):
     with contextlib.closing(database.connect(served.state)) as store:
-        built = app.build(
-            local_accounts.LocalAccounts(store, served.origin, b"", b""), store, served.origin, bool
-        )
+        accounts = local_accounts.LocalAccounts(store, served.origin, b"", b"")
+        built = app.build(accounts, store, served.origin, bool, Relay(accounts, print))
     every = {
         (route.method, route.resource.canonical) for route in built.router.routes() if route.method != "HEAD"
     }
@@ -131,10 +130,7 @@ def test_a_proof_works_once_for_one_request_and_for_a_minute(served, monkeypatch
     assert status("/api/session", first) == 401
     assert [status("/api/wings", first), status("/api/wings", first)] == [200, 401]
     invented = portal.Exchange(
-        portal.secret(served.state),
-        f"{int(tickets.now())}.{'0' * 32}.{'0' * 64}",
-        "0" * 32,
-        Relay(None, None),
+        portal.secret(served.state), f"{int(tickets.now())}.{'0' * 32}.{'0' * 64}", "0" * 32
     )
     header = f"WT-Proof {invented.challenge} {invented.nonce} {invented.client_proof('GET', '/api/wings')}"
     assert status("/api/wings", {"Authorization": header}) == 401
