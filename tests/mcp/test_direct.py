@@ -7,6 +7,7 @@ import sys
 import threading
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from tests.mcp import remotes
 from tests.networks import ADDRESS, own_network
@@ -163,8 +164,7 @@ async def test_calls_past_the_limit_wait_and_a_withdrawn_one_makes_room(monkeypa
     assert await listing
     await line.close()
     await refused("closed", calls[1], LostError)
-    await until(lambda: not relay.wing.after_reload)
-    await relay.gate.direct.close()
+    await until(lambda: not relay.gate.direct._users)
     line = await remotes.direct(relay.client())
     await relay.gate.direct.close()
     await asyncio.wait_for(line.reader, 20)
@@ -188,7 +188,7 @@ async def test_only_the_signalled_certificate_and_the_pinned_wing_are_accepted(c
         until(lambda: "no direct channel opened" in caplog.text), direct.SECONDS_TO_OPEN / 2
     )
     assert not opening.done() or opening.exception()
-    relay.board.key = relay.board.key.generate()
+    relay.board.key = X25519PrivateKey.generate()
     await refused("has changed", remotes.direct(relay.client()), ChangedKeyError)
 
 
