@@ -74,16 +74,12 @@ class ActionModule(RolloutAction):
         )
 
     def _upload(self, path: str, name: str) -> str:
-        remote: str = self._connection._shell.join_path(
-            self._connection._shell.tmpdir or self._make_tmp_path(), name
-        )
         try:
-            self._transfer_file(path, remote)
+            return self.upload(path, name)
         except AnsibleConnectionFailure:
             raise
         except (AnsibleError, OSError) as error:
             raise WtError(f"{name} could not be uploaded: {error}", "see whether that disk is full") from None
-        return remote
 
     def _reconnect(self) -> None:
         self._remove_tmp_path(self._connection._shell.tmpdir)

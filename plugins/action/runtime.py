@@ -7,34 +7,23 @@ from collections.abc import Mapping
 from typing import Any
 
 import yaml
-from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
 
+from ..plugin_utils.host_action import HostAction
 from ..plugin_utils.package import import_wt
 
 _VARIABLE = "wt_runtime_policy"
 
 
-class ActionModule(ActionBase):
+class ActionModule(HostAction):
     _VALID_ARGS = frozenset({"users", "policy", "user_namespaces", "extras", "source"})
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        try:
-            arguments = {**self._task.args, "policy": ceiling_text(self._task.args.get("policy"))}
-            extras = import_wt("wt.fleet.bundle").known_extras(arguments.pop("extras", ()))
-            source = arguments.pop("source", "")
-            return self._install(arguments, extras, source, task_vars)
-        except import_wt("wt").WtError as error:
-            raise AnsibleActionFail(str(error)) from None
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+    def perform(self) -> dict[str, Any]:
+        arguments = {**self._task.args, "policy": ceiling_text(self._task.args.get("policy"))}
+        extras = import_wt("wt.fleet.bundle").known_extras(arguments.pop("extras", ()))
+        source = arguments.pop("source", "")
 
-    def _install(
-        self, arguments: dict[str, Any], extras: list[str], source: str, task_vars: dict[str, Any] | None
-    ) -> dict[str, Any]:
         def call(**more: str) -> dict[str, Any]:
-            return self._execute_module("wt.fleet.runtime", {**arguments, **more}, task_vars=task_vars)
+            return self.call("wt.fleet.runtime", {**arguments, **more})
 
         host = call()
         if host.get("failed"):
@@ -50,9 +39,7 @@ class ActionModule(ActionBase):
             if result.get("failed") or result["release"]:
                 return result
             changed = result["changed"]
-        directory = self._connection._shell.tmpdir or self._make_tmp_path()
-        uploaded = self._connection._shell.join_path(directory, "bundle.tar.gz")
-        self._transfer_file(str(bundle.path), uploaded)
+        uploaded = self.upload(str(bundle.path), "bundle.tar.gz")
         result = call(release=bundle.release, bundle=uploaded, sha256=bundle.sha256)
         return {**result, "changed": changed or result.get("changed", False)}
 

@@ -5,12 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
-
+from ..plugin_utils.host_action import HostAction, WtError
 from ..plugin_utils.package import import_wt
 
-WtError = import_wt("wt").WtError
 archive, build, recipe = (import_wt(f"wt.sandbox.docker.{name}") for name in ("archive", "build", "recipe"))
 
 _ARGUMENTS = {
@@ -20,21 +17,14 @@ _ARGUMENTS = {
 }
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        self._variables = task_vars
+class ActionModule(HostAction):
+    def perform(self) -> dict[str, Any]:
         _, arguments = self.validate_argument_spec(_ARGUMENTS)
-        try:
-            if arguments["archive"]:
-                if arguments["packages"] or arguments["base"]:
-                    raise WtError("wt_sandbox_image_archive is set, so packages and a base would be ignored")
-                return self._provide(archive.read(Path(self._find_needle("files", arguments["archive"]))))
+        if not arguments["archive"]:
             return self._provide_recipe(arguments["base"], arguments["packages"])
-        except (WtError, OSError) as error:
-            raise AnsibleActionFail(str(error)) from None
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+        if arguments["packages"] or arguments["base"]:
+            raise WtError("wt_sandbox_image_archive is set, so packages and a base would be ignored")
+        return self._provide(archive.read(Path(self._find_needle("files", arguments["archive"]))))
 
     def _provide_recipe(self, base: str, packages: list[str]) -> dict[str, Any]:
         recipes = {machine: recipe.Recipe.choose(base, packages, machine) for machine in recipe.ARCHITECTURES}
@@ -55,11 +45,7 @@ class ActionModule(ActionBase):
             raise WtError(
                 f"{built.path} is for {built.architecture}, and this host is {result['lacks_image_for']}"
             )
-        directory = self._connection._shell.tmpdir or self._make_tmp_path()
-        remote = self._connection._shell.join_path(directory, "sandbox-image.tar")
-        self._transfer_file(str(built.path), remote)
-        return self._ask(images, archive=remote)
+        return self._ask(images, archive=self.upload(str(built.path), "sandbox-image.tar"))
 
     def _ask(self, images: dict[str, Any], **more: str) -> dict[str, Any]:
-        arguments = {"images": images, **more}
-        return self._execute_module("wt.fleet.sandbox_image", arguments, task_vars=self._variables)
+        return self.call("wt.fleet.sandbox_image", {"images": images, **more})

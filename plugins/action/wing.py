@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.errors import AnsibleActionFail
-from ansible.plugins.action import ActionBase
-
-from ..plugin_utils.wing import WtError, prepare
+from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.wing import prepare
 
 
-class ActionModule(ActionBase):
+class ActionModule(HostAction):
     _VALID_ARGS = frozenset({"users", "config", "clients", "egg", "agents", "credentials"})
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        try:
-            settings, payload = prepare(self._task.args)
-            arguments = {"settings": settings, "payload": payload}
-            return self._execute_module("wt.fleet.wing", arguments, task_vars=task_vars)
-        except WtError as error:
-            raise AnsibleActionFail(str(error)) from None
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+    def perform(self) -> dict[str, Any]:
+        settings, payload = prepare(self._task.args)
+        return self.call("wt.fleet.wing", {"settings": settings, "payload": payload})

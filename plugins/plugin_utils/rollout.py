@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils.host.system import Refusal
-from .package import import_wt
-
-WtError = import_wt("wt").WtError
+from .host_action import HostAction, WtError
 
 
 class HostFailed(Exception):
@@ -19,26 +15,20 @@ class HostFailed(Exception):
         self.result = result
 
 
-class RolloutAction(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        self._variables = task_vars
+class RolloutAction(HostAction):
+    def perform(self) -> dict[str, Any]:
         try:
             return self.work(self._task.args)
         except HostFailed as failure:
             return failure.result
         except (WtError, Refusal, OSError) as error:
             return {"failed": True, "msg": str(error)}
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def work(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
     def ask(self, step: str, **arguments: Any) -> dict[str, Any]:
-        result: dict[str, Any] = self._execute_module(
-            "wt.fleet.rollout", {"step": step, **arguments}, task_vars=self._variables
-        )
+        result = self.call("wt.fleet.rollout", {"step": step, **arguments})
         if result.get("failed"):
             raise HostFailed(result)
         return result

@@ -45,7 +45,7 @@ def test_a_bad_ceiling_is_refused_under_the_variables_name():
 def test_the_bundle_travels_only_to_a_host_that_lacks_it(monkeypatch, installed, answers, check, uploads):
     monkeypatch.setattr(bundle, "build", lambda *_: SimpleNamespace(path="b", release=RELEASE, sha256="0"))
     facts = {"python": "3.13", "machine": "x86_64", "installed": installed, "extras": [], "changed": False}
-    plugin = Mock(_task=SimpleNamespace(check_mode=check))
-    plugin._execute_module.side_effect = [{**facts, "release": answer} for answer in answers]
-    assert action.ActionModule._install(plugin, {}, [], "", {})["release"] == RELEASE
-    assert (plugin._execute_module.call_count, plugin._transfer_file.call_count) == (len(answers), uploads)
+    plugin = Mock(_task=SimpleNamespace(check_mode=check, args={}))
+    plugin.call.side_effect = [{**facts, "release": answer} for answer in answers]
+    assert action.ActionModule.perform(plugin)["release"] == RELEASE
+    assert (plugin.call.call_count, plugin.upload.call_count) == (len(answers), uploads)

@@ -29,7 +29,10 @@
         content: "{{ __wt_verify_result.reports[item] | to_nice_json }}\n"
         dest: "{{ wt_verify_report_dir }}/{{ inventory_hostname | replace('/', '_') }}.{{ item }}.json"
         mode: "0644"
-      loop: "{{ __wt_verify_result.reports | list }}"
+      # A name that only the host gave would let it choose the file.
+      loop: "{{ __wt_verify_result.reports | list | intersect(__wt_verify_asked) }}"
+      vars:
+        __wt_verify_asked: "{{ [wt_verify_users] | flatten | join(',') | split(',') | map('trim') }}"
       changed_when: false
 
 - name: Every check holds
