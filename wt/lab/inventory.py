@@ -59,7 +59,7 @@ def _write(path: Path, names: Sequence[str]) -> None:
             # As variables these outrank ansible.cfg, where Molecule turns the check off.
             "ansible_host_key_checking": True,
             "ansible_ssh_host_key_checking": True,
-            "ansible_ssh_timeout": 60,
+            "ansible_ssh_timeout": 300,
             "wt_users": [ACCOUNT],
         },
     }
