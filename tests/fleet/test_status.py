@@ -64,6 +64,13 @@ def rollout(state):
         ({"accounts": []}, "certificate", "n/a", "no account"),
         ({"rollout": rollout("confirmed")}, "rollout", "pass", "feed is confirmed"),
         ({"rollout": rollout("reverted")}, "rollout", "pass", "reverted"),
+        ({"rollout": rollout("stuck")}, "rollout", "pass", "since been repaired"),
+        (
+            {"rollout": rollout("stuck"), "drift": [{"id": "host.wing", "observed": "stopped", "fix": ""}]},
+            "rollout",
+            "fail",
+            "is stuck",
+        ),
         ({"rollout": rollout("unconfirmed")}, "rollout", "fail", "goes back at 2030-01-01 00:00"),
         ({"rollout": rollout("a later state")}, "rollout", "fail", "a later state"),
     ],

@@ -115,14 +115,14 @@ def _verdicts(facts: Mapping[str, Any] | None, now: datetime) -> list[_Verdict]:
     if facts["accounts"] is None:
         untold = _Verdict("n/a", "?", "this release does not say; `wt fleet rollout` brings one that does")
         no_wing = _Verdict("n/a", "-", "this release has no wing")
-        return [release, no_wing, untold, _drift(facts["drift"]), untold, _rollout(None)]
+        return [release, no_wing, untold, _drift(facts["drift"]), untold, _rollout(None, drifted=False)]
     return [
         release,
         _wing(facts["accounts"]),
         _Verdict("pass", str(facts["eggs"]), f"{facts['eggs']} running"),
         _drift(facts["drift"]),
         _certificate(facts["accounts"], now),
-        _rollout(facts["rollout"]),
+        _rollout(facts["rollout"], drifted=bool(facts["drift"])),
     ]
 
 
@@ -167,7 +167,7 @@ def _certificate(accounts: Sequence[Mapping[str, Any]], now: datetime) -> _Verdi
     return _unseen(relevant) or _Verdict("pass", f"{expiries[0][0]:%Y-%m-%d}", observed)
 
 
-def _rollout(rollout: Mapping[str, Any] | None) -> _Verdict:
+def _rollout(rollout: Mapping[str, Any] | None, *, drifted: bool) -> _Verdict:
     if rollout is None:
         return _Verdict("pass", "-", "there has been none")
     state = rollout["state"]
@@ -177,6 +177,9 @@ def _rollout(rollout: Mapping[str, Any] | None) -> _Verdict:
             f", and goes back at {datetime.fromtimestamp(rollout['deadline'], UTC):%Y-%m-%d %H:%M} UTC"
         )
     observed += f": {rollout['reason']}" if rollout["reason"] else ""
+    # What a stuck host could not put back shows as drift, until a provision has repaired it.
+    if state == "stuck" and not drifted:
+        return _Verdict("pass", "repaired", f"{observed}; the host has since been repaired")
     if state in _SETTLED:
         return _Verdict("pass", state, observed)
     return _Verdict("fail", state, observed, "run `wt fleet rollout` again, or `wt fleet rollback`")

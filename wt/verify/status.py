@@ -103,7 +103,9 @@ def _rollout(host: Host) -> dict[str, Any] | None:
             "state": str(record["state"]),
             "release": (record.get("after") or {}).get("runtime", {}).get("release"),
             "deadline": record.get("deadline") or None,
-            "reason": record.get("reason") or "",
+            "reason": "; after going back: ".join(
+                [record.get("reason") or "", *record.get("problems", ())[:1]]
+            ),
         }
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {"state": "unreadable", "release": None, "deadline": None, "reason": f"{_ROLLOUT} is damaged"}
