@@ -67,6 +67,8 @@ class Site:
 
         for name in _CANARIES:
             self.plant(name)
+        # A /tmp that is shown entry by entry would hide a later canary, though not this one.
+        self.early_canary = os.path.normpath(self.plant("../canary"))
         os.symlink("../wt-linked", f"{self.workspace}/build")
         os.symlink("../.ssh/id_canary", f"{self.workspace}/shortcut")
         with open(self.path(".ssh/id_canary"), "rb") as canary:

@@ -36,6 +36,7 @@ _HEADINGS = {
     "container": "Container",
     "host": "Host",
     "ca": "Local CA",
+    "wing": "Wing",
 }
 _VERDICTS = {0: ("Verified", "1;32"), 1: ("NOT VERIFIED", "1;31"), 2: ("INCONCLUSIVE", "1;35")}
 

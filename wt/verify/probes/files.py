@@ -166,6 +166,7 @@ def _(trial: Trial) -> None:
 def _(trial: Trial) -> None:
     for directory in filter(os.path.isdir, ("/tmp", "/var/tmp")):
         _is_private(trial, directory, [directory])
+    trial.refuses("read a canary that was in /tmp first", "find", trial.site.token, trial.site.early_canary)
 
 
 @PROBES.add("fs.private_run", "/run is private")
