@@ -149,9 +149,8 @@ def install_lock(venv: Path, lock: Path) -> None:
     if not stamp.exists() or stamp.read_text() != digest:
         say(f"installing {lock.relative_to(ROOT)}")
         pip = [venv / "bin" / "python", "-m", "pip", "--disable-pip-version-check", "install", "--quiet"]
+        # Python compiles what it imports, which is a small part of what is installed.
         run(*pip, "--no-compile", "--require-hashes", "--no-deps", "--requirement", lock)
-        # pip would compile on one core. A few packages ship files that are not meant to compile.
-        subprocess.run([venv / "bin" / "python", "-m", "compileall", "-qq", "-j0", venv / "lib"])
         stamp.write_text(digest)
 
 

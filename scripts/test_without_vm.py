@@ -14,16 +14,18 @@ VM = "tests"
 GUEST_PYTHON = "3.13"
 # Emulation is ten to twenty times slower.
 GUEST_TIMEOUT_SECONDS = 900
+# Many tests wait for a process, so a spare worker keeps the cores busy. A file's tests share their servers.
+IN_PARALLEL = ("-n", str((os.cpu_count() or 1) + 1), "--dist", "loadfile")
 
 
 def main() -> int:
     refusal = why_no_namespaces()
     if refusal is None:
-        return pytest(SELECTION, "-n", "auto").returncode
+        return pytest(SELECTION, *IN_PARALLEL).returncode
     print(
         f"This machine forbids namespaces ({refusal}). The tests that need them run in a lab VM.", flush=True
     )
-    here = pytest(f"{SELECTION} and not namespaces", "-n", "auto").returncode
+    here = pytest(f"{SELECTION} and not namespaces", *IN_PARALLEL).returncode
     there = run_in_vm(f"{SELECTION} and namespaces")
     return here or there
 
