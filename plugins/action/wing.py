@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from ..plugin_utils import wing
-from ..plugin_utils.prepared import PreparedAction
+from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.wing import prepare
 
 
-class ActionModule(PreparedAction):
+class ActionModule(HostAction):
     _VALID_ARGS = frozenset({"users", "config", "clients", "egg", "agents", "credentials", "roost"})
-    MODULE = "wt.fleet.wing"
-    SHOWN = ("users", "roost", "org")
 
-    def prepare(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        settings, payload = wing.prepare(arguments)
-        return {"settings": settings, "payload": payload}
+    def perform(self) -> dict[str, Any]:
+        settings, payload = prepare(self._task.args)
+        result = self.call("wt.fleet.wing", {"settings": settings, "payload": payload})
+        # For the enrolment that follows, and from the controller, since a host must not choose them.
+        return {**result, "chosen": {key: settings.get(key, "") for key in ("users", "roost", "org")}}
