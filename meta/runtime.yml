@@ -5,6 +5,7 @@ plugin_routing:
     apparmor: {action_plugin: wt.fleet.plain}
     cgroups: {action_plugin: wt.fleet.plain}
     docker_engine: {action_plugin: wt.fleet.plain}
+    enrolment: {action_plugin: wt.fleet.plain}
     io_uring: {action_plugin: wt.fleet.plain}
     local_ca: {action_plugin: wt.fleet.plain}
     remove: {action_plugin: wt.fleet.plain}

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from ..plugin_utils import roost
-from ..plugin_utils.prepared import PreparedAction
+from ..plugin_utils.host_action import HostAction
+from ..plugin_utils.roost import prepare
 
 
-class ActionModule(PreparedAction):
+class ActionModule(HostAction):
     _VALID_ARGS = frozenset(
         {"state", "url", "addr", "issuer", "client_id", "client_secret", "allowed_emails"}
     )
-    MODULE = "wt.fleet.roost"
 
-    def prepare(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        settings, secret = roost.prepare(arguments)
-        return {"settings": settings, "secret": secret}
+    def perform(self) -> dict[str, Any]:
+        settings, secret = prepare(self._task.args)
+        return self.call("wt.fleet.roost", {"settings": settings, "secret": secret})

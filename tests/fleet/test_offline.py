@@ -91,3 +91,18 @@ def test_a_bundle_that_cannot_be_used_is_named(file):
     assert "other content" in refusal({f"{good.release}.tar.gz": b"another"})
     assert "damaged" in refusal({"index.json": "[]"})
     assert "from wt 0.0" in refusal({"index.json": '{"format": 1, "wt_version": "0.0"}'})
+
+
+@pytest.mark.parametrize(
+    ("more", "held", "absent"),
+    [([], [[], ["wing"]], "direct"), (["direct"], [[], ["wing"], ["direct", "wing"]], "roost")],
+)
+def test_a_heavy_extra_is_there_only_if_asked_for(tmp_path, monkeypatch, more, held, absent):
+    (tmp_path / "release").touch()
+    monkeypatch.setattr(
+        bundle, "build", lambda *target: bundle.Bundle(tmp_path / "release", str(target), "0")
+    )
+    entries = offline.write(tmp_path / "file.zip", ["3.13"], ["x86_64"], more)
+    assert [entry["extras"] for entry in entries] == held
+    with pytest.raises(WtError, match=f"--extra {absent}"):
+        offline.obtain(str(tmp_path / "file.zip"), "3.13", "x86_64", [absent])

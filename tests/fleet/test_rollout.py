@@ -179,3 +179,18 @@ def test_a_rollout_passes_what_each_role_does():
     for role in provisioned | {"verify"}:
         first, *_ = yaml.safe_load((ROOT / f"roles/{role}/tasks/main.yml").read_text())
         assert first[f"wt.fleet.{role}"] == arguments.get(role)
+
+
+def test_a_roost_is_rolled_out_with_its_secret_which_reaches_no_log(fleet):
+    variables = {
+        "url": "roost.example.com",
+        "oidc_issuer": "https://login.example.com",
+        "oidc_client_id": "wt",
+    }
+    variables = {f"wt_roost_{name}": value for name, value in variables.items()}
+    host = fleet.add("a", "old", wt_roost=True, wt_roost_oidc_client_secret="hush-hush", **variables)
+    run = fleet.ansible("rollout", "-vvv", "--diff", flaw="roost")
+    assert run.returncode == 0, run.stdout[-3000:]
+    copy = host.text("/etc/systemd/system/wt-roost.service").partition("LoadCredential=oidc:")[2].split()[0]
+    assert (host.text(copy), host.text("/run/roost")) == ("hush-hush", "active")
+    assert "hush-hush" not in run.stdout + run.stderr + host.text("/var/lib/wt/rollout.json")

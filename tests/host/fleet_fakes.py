@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from tests.host.fakes import KERNEL_PROFILES, FakeHost, sha256
-from wt.host import applier, guard, guard_service, release, rollout, switch
+from wt.host import applier, guard, guard_service, release, rollout, roost, switch
 from wt.host.findings import inspect_host
 from wt.host.journal import Journal
 from wt.host.system import Refusal
@@ -24,6 +24,7 @@ def make_release(directory, flaw="", declaration=DECLARATION):
     """A release's id and bundle. The flaw is its version too; "leaks" and "crashes" have effects."""
     files = {"lib/wt/__init__.py": b"", "lib/wt/flaw.py": flaw.encode(), "lib/yaml/__init__.py": b""}
     files |= {"lib/wt/host/declaration.json": declaration} if declaration else {}
+    files |= {"lib/authlib/__init__.py": b""} if "roost" in flaw else {}
     digests = {name: sha256(content) for name, content in files.items()}
     manifest = {"format": 1, "python": "3.13", "machine": "x86_64", "files": digests}
     id = sha256(json.dumps(manifest, sort_keys=True).encode())[:16]
@@ -141,6 +142,20 @@ class FleetHost(FakeHost):
         if "crashes" in flaw:
             raise Refusal("Traceback: its own code crashed")
         return json.dumps(answer)
+
+    def uid(self, user):
+        """A roost's account and unit are kept in files, since each step of a rollout is another process."""
+        return 900 if user == roost.ACCOUNT and self.path(roost.HOME).exists() else super().uid(user)
+
+    def _useradd(self, *words):
+        return self.put(f"{roost.HOME}/.keep", "") if words[-1] == roost.ACCOUNT else super()._useradd(*words)
+
+    def _systemctl(self, action, *words):
+        if roost.UNIT not in words:
+            return super()._systemctl(action, *words)
+        if action in ("start", "stop"):
+            self.put("/run/roost", "active" if action == "start" else "inactive")
+        return f"ActiveState={self.text('/run/roost') or 'inactive'}\nMainPID=0\n"
 
     def start_guard(self):
         return ""

@@ -347,8 +347,8 @@ def test_no_rollback_goes_to_a_release_that_would_ignore_a_safeguard(host, monke
 
 
 def test_a_release_that_lacks_a_control_is_refused(host):
-    order = host.order(generation(make_release(host.root.parent, "first", None)[0], roost={}))
-    with pytest.raises(Refusal, match="does not have roost"):
+    order = host.order(generation(make_release(host.root.parent, "first", None)[0], later={}))
+    with pytest.raises(Refusal, match="does not have later"):
         rollout.begin(host, order, rollout.Delivery(b"", make_release(host.root.parent, "first", None)[1]))
 
 

@@ -47,7 +47,7 @@ if __name__ == "__main__":
 def test_a_token_is_issued_for_what_is_lacking_and_no_secret_reaches_the_log(tmp_path):
     top, record = tmp_path / "ansible_collections/wt/fleet", tmp_path / "record"
     (top / "plugins/modules").mkdir(parents=True)
-    for name in ("roles", "plugins/action", "plugins/plugin_utils", "plugins/module_utils"):
+    for name in ("meta", "roles", "plugins/action", "plugins/plugin_utils", "plugins/module_utils"):
         (top / name).symlink_to(ROOT / name)
     for name in ("enrolment", "roost", "wing"):
         text = MODULE.format(root=str(ROOT), name=name, record=str(record), token=TOKEN)
