@@ -102,6 +102,14 @@ def test_what_a_link_leads_to_is_guarded_too(load, write, home, link, target, ow
     assert load(preview=True).untrusted
 
 
+@pytest.mark.parametrize(("own", "target"), [("deny:/, ro:./docs", "~/private"), ("ro:./docs", "/run")])
+def test_a_link_in_the_place_of_your_own_rule_opens_nothing(load, write, workspace, home, own, target):
+    write(home / ".wingthing/egg.yaml", f"fs: [{own}]")
+    write("egg.yaml", f"fs: [{own}, ro:{target}]")
+    (workspace / "docs").symlink_to(target.replace("~", str(home)))
+    assert load(preview=True).untrusted
+
+
 @pytest.mark.parametrize(
     ("variable", "own", "project"),
     [("CODEX_HOME", "ro:~/moved/rules", ""), ("XDG_CACHE_HOME", "rw:~/moved", "rw:~/moved/wt")],

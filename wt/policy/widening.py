@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # An egg has its own of each of these, so `ro:/` does not show the host's.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/var/run", "/dev", "/proc")
+LEADS_TO = ", which leads to "
 
 
 def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
@@ -54,16 +55,18 @@ def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
     new = [rule for path, rule in _grants(project).items() if rule.mode != _mode(allowed.get(path))]
     if not new:
         return
-    # The user's `ro` on a link makes its target read-only.
-    allowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
-    guarded = guards.guarded(allowed, places) if "rw" in map(_mode, new) else set()
+    # The user's `ro` on a link makes its target read-only. It opens nothing: an egg may have made the link.
+    narrowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
+    guarded = guards.guarded(narrowed, places) if "rw" in map(_mode, new) else set()
     for rule in new:
         target = os.path.realpath(rule.path)
-        if any(_exceeds(rule.mode, path, allowed, own.jail, places) for path in {rule.path, target}) or (
-            rule.mode == "rw" and guards.overlaps(target, guarded)
-        ):
+        if any(
+            _exceeds(rule.mode, path, grants, own.jail, places)
+            for path in {rule.path, target}
+            for grants in (allowed, narrowed)
+        ) or (rule.mode == "rw" and guards.overlaps(target, guarded)):
             verb = "writes" if rule.mode == "rw" else "reads"
-            yield f"{verb} {rule.path}" + (f", which leads to {target}" if target != rule.path else "")
+            yield f"{verb} {rule.path}" + (f"{LEADS_TO}{target}" if target != rule.path else "")
 
 
 def _grants(layer: Layer) -> dict[str, PathRule]:
