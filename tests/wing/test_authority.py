@@ -325,6 +325,16 @@ async def test_listings_show_a_member_only_their_own(home):
         assert {each["principal"] for each in (await client.request("audit.request"))["records"]} == expected
 
 
+def test_leaving_a_roost_ends_its_members_open_channels():
+    wing = Relay(RULES, org="team").wing
+    client = RemoteClient(wing, Remote("plain", "", "member", roost=ROOST), "direct")
+    assert client.tools()
+    identity.bind(state_dir(), ROOST, None)
+    wing.reload()
+    with pytest.raises(WtError, match="no role"):
+        client.tools()
+
+
 def test_an_email_matches_only_by_its_ascii_case():
     people = Relay("admins: [kim@example.com]", org="team").wing.settings.rules.people
     ranks = [people.rank(Remote("u", f"{name}@example.com", "member")) for name in ("KIM", "\u212aim")]

@@ -17,6 +17,7 @@ from tests.wing.relay.bench import until
 from tests.wing.wings import refused, run, write
 from wt._errors import WtError
 from wt._paths import state_dir
+from wt.terminal import spawn, store
 from wt.tunnel import client
 from wt.wing.relay.link import Link
 
@@ -161,6 +162,66 @@ def test_trust_widens_a_policy_but_never_to_the_operators_files(home, team, monk
     refused("other people's files", bob, "sandbox_explain", cwd=str(work))
 
 
+@pytest.mark.namespaces
+def test_a_link_in_the_place_of_the_operators_rule_opens_nothing(home, team):
+    write("egg.yaml", "fs: [ro:./docs]")
+    bob, work = person(people.wing(team), "bob"), home / "work"
+    (home / "private").mkdir()
+    (home / "private/key").write_text("canary")
+    (work / "docs").symlink_to(home / "private")
+    assert "canary" not in run(bob, f"cat docs/key {home}/private/key", cwd=str(work))
+    (work / "egg.yaml").write_text(f"fs: [ro:./docs, ro:{home}/private]")
+    with pytest.raises(WtError, match=r"reads .*private"):
+        run(bob, f"cat {home}/private/key", cwd=str(work))
+
+
+@pytest.mark.namespaces
+def test_what_the_operator_keeps_from_their_own_eggs_by_a_tilde_is_kept_from_members(home, team):
+    write("egg.yaml", "fs: [deny:~/work/secret, deny-write:~/work/fixed, ro:~/work/vendor]")
+    bob, work = person(people.wing(team), "bob"), home / "work"
+    (work / "vendor/deep").mkdir(parents=True)
+    (work / "secret").write_text("canary")
+    (work / "fixed").touch()
+    seen = run(bob, "cat secret; echo x >fixed; touch vendor/new made ~/made", cwd=str(work))
+    run(bob, "touch new", cwd=str(work / "vendor/deep"))
+    assert "canary" not in seen and not (work / "fixed").read_text() and not list(work.rglob("new"))
+    assert (work / "made").exists() and (private_home("bob") / "made").exists()
+
+
+def test_a_refusal_tells_nothing_of_another_members_files(home, team):
+    bob, work = person(people.wing(team), "bob"), home / "work"
+    (home / "ada/link").symlink_to("canary")
+    (work / "inner/egg.yaml").write_text("network: canary.example.com")
+    for text in (f"fs: [ro:{home}/ada/link]", "base: ./inner/egg.yaml", "base: ./inner/missing.yaml"):
+        (work / "egg.yaml").write_text(text)
+        with pytest.raises(WtError, match=r"is not trusted|outside the project") as refusal:
+            bob("sandbox_explain", cwd=str(work))
+        assert "canary" not in str(refusal.value)
+
+
+def test_no_member_chooses_the_shell_of_anothers_terminal(home, team, monkeypatch):
+    started = []
+
+    def start(_, terminal_id, argv, *, meta, **_more):
+        started.append(argv[-1])
+        return store.Terminal(terminal_id, home, meta, "exited", 0)
+
+    monkeypatch.setattr(spawn, "start", start)
+    write("egg.yaml", "shell: /bin/own")
+    (home / "work/egg.yaml").write_text("shell: ./planted")
+    wing = people.wing(team)
+    for who in (person(wing, "ada"), person(wing, "local")):
+        for cwd in ("work", "ada"):
+            who("terminal_start", cwd=str(home / cwd))
+    assert started[1::2] == ["/bin/own"] * 2 and "planted" not in str(started)
+
+
+def test_a_flag_for_paths_opens_no_entry_that_names_its_members(home, team):
+    wing = people.wing(team, paths=[str(home / "work")])
+    refused("outside your `paths`", person(wing, "bob"), "sandbox_explain", cwd=str(home / "work/inner"))
+    assert person(wing, "ada")("sandbox_explain", cwd=str(home / "work/inner"))
+
+
 def test_a_base_under_the_tilde_is_the_operators(home, team):
     (home / "base.yaml").write_text("network: example.com")
     write("egg.yaml", "base: ~/base.yaml")
@@ -209,10 +270,13 @@ def test_an_entry_that_has_become_a_link_opens_nothing(home, team):
         people.wing(team)
 
 
-def test_a_policy_with_a_second_hard_link_is_refused(home, team):
-    os.link(write("egg.yaml", "env: [LANG]"), home / "work/copy")
-    with pytest.raises(WtError, match="hard link"):
-        people.wing(team)
+@pytest.mark.parametrize("name", ["egg.yaml", "wing.yaml", "local-owner.yaml"])
+def test_a_policy_with_a_second_hard_link_is_refused(home, team, name):
+    write("egg.yaml", "env: [LANG]")
+    wing = people.wing(team)
+    os.link(Path(state_dir(), name), home / "work/copy")
+    wing.reload()
+    assert "hard link" in wing.status()["reload_error"]
 
 
 _WITH_BIND_MOUNTS = """

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from wt._errors import PolicyError
@@ -39,6 +40,8 @@ _SYSTEM = (
 )
 # All that a member gets of the wing's environment, whatever the policy's `env` says.
 _INHERITED = ("PATH", "LANG", "TERM", "USER")
+# They name the admins, the members and the owner, and hold the operator's trust.
+_DECIDING = ("wing.yaml", "local-owner.yaml", "trust")
 _JAILED = Origin("automatic", "a shared wing's jail")
 
 
@@ -79,12 +82,15 @@ def load(
     if project_config or files.exists(path):
         readable = [chosen_under or places.workspace, *own.contents]
         readable += [f"{state}/bases" for state in places.state_dirs]
-        chosen = _Chain(path, places, cache, operators.home, readable)
+        closed = [each for each in jail.closed if not is_within(places.workspace, each)]
+        chosen = _Chain(path, places, cache, operators.home, readable, closed)
         pair = [_jailed(chain.layer, places, chosen.contents) for chain in (chosen, own)]
         if not trust.is_trusted(chosen, places) and (reasons := widening.reasons(pair[0], pair[1], places)):
             heading = f"{path} is not trusted, and allows more than this wing's own policy"
             fix = "narrow it, or ask the operator to run `wt egg trust` there"
-            raise PolicyError(trust.describe(heading, reasons), fix)
+            # A rule can name any link on the host, whose target is not for a member to know.
+            told = [reason.partition(widening.LEADS_TO)[0] for reason in reasons]
+            raise PolicyError(trust.describe(heading, told), fix)
     if chosen_under:
         loading.check_choice(chosen, chosen_under, places, lambda there: _outer(there, own, cache, operators))
 
@@ -92,6 +98,9 @@ def load(
     writable = [path for path, rule in layer.grants.items() if rule.mode == "rw" and path != jail.home]
     policy_roots.check(writable, _roots(own, operators), environ.get("PATH", ""), table)
     layer = _without_what_is_others(layer, jail, operators, table)
+    for_operator = Chain(own.path, operators, cache, quote=False).layer
+    tops = [chosen_under or places.workspace, *writable]
+    layer = _with_limits_in_operators_home(layer, own.layer, for_operator, tops, jail.home)
 
     bound = ceiling.read(ceiling.SYSTEM, places, cache)
     inherited = {name: environ[name] for name in (*_INHERITED, PROVIDER_URL) if name in environ}
@@ -137,9 +146,15 @@ class _Chain(Chain):
     """In a rule, ~ is the member's HOME. In a `base`, it stays the operator's, which no member can write."""
 
     def __init__(
-        self, path: str, places: Places, cache: Cache, operators_home: str, readable: Sequence[str] = ("/",)
+        self,
+        path: str,
+        places: Places,
+        cache: Cache,
+        operators_home: str,
+        readable: Sequence[str] = ("/",),
+        closed: Sequence[str] = (),
     ) -> None:
-        self._operators = places.replace(home=operators_home)
+        self._operators, self._closed = places.replace(home=operators_home), closed
         self._readable = [os.path.realpath(each) for each in readable]
         if path:
             self._require_readable(path)
@@ -155,7 +170,8 @@ class _Chain(Chain):
 
     def _require_readable(self, path: str) -> None:
         """Before it is looked for, so that the answer tells nothing of what is there."""
-        if not any(is_within(os.path.realpath(path), each) for each in self._readable):
+        holds_it = partial(is_within, os.path.realpath(path))
+        if not any(map(holds_it, self._readable)) or any(map(holds_it, self._closed)):
             cause = printable(f"{path} is outside the project, so its policy cannot use it on a shared wing")
             raise PolicyError(cause, "use a file in the project, or a base of the operator's by its name")
 
@@ -191,7 +207,8 @@ def _agent_settings(own: Chain, operators: Places) -> dict[str, str]:
 
 
 def _roots(own: Chain, operators: Places) -> list[str]:
-    return [*operators.state_dirs, *own.contents, *_agent_settings(own, operators).values()]
+    deciding = (os.path.join(operators.state_dirs[0], name) for name in _DECIDING)
+    return [*operators.state_dirs, *deciding, *own.contents, *_agent_settings(own, operators).values()]
 
 
 def _jailed(layer: Layer, places: Places, policy_files: Iterable[str]) -> Layer:
@@ -237,6 +254,27 @@ def _without_what_is_others(layer: Layer, jail: Jail, operators: Places, table: 
             cause = f"{rule.mode}:{path} ({rule.origin.detail}) would show a member other people's files"
             raise PolicyError(printable(cause), "grant a narrower path")
     return layers.merge(layer, layers.of_paths(denials))
+
+
+def _with_limits_in_operators_home(
+    layer: Layer, for_member: Layer, for_operator: Layer, writable: Sequence[str], home: str
+) -> Layer:
+    """`paths` can lie in the operator's HOME. What a ~ rule keeps from their eggs, it keeps from members."""
+    shown = {os.path.realpath(path) for path in layer.grants if path != home}
+    rules = [rule for key, rule in for_operator.restrictions.items() if key not in for_member.restrictions]
+    rules += [
+        rule.replace(mode="deny-write")
+        for path, rule in for_operator.grants.items()
+        if rule.mode == "ro"
+        and rule != for_member.grants.get(path)
+        and any(is_within(os.path.realpath(path), each) for each in writable)
+    ]
+    kept = [
+        rule
+        for rule in rules
+        if guards.overlaps(target := os.path.realpath(rule.path), shown) and not is_within(home, target)
+    ]
+    return layers.merge(layer, layers.of_paths(kept))
 
 
 def _overlaps(grant: str, directory: str, table: MountTable) -> bool:

@@ -73,7 +73,9 @@ class People:
             return Rank.STRANGER
         if (remote.roost, remote.user_id) in self.bindings:
             return Rank.OWNER
-        if not self.shared:
+        # A direct channel outlasts the link that signalled it, but not the enrolment.
+        has_left = remote.roost and remote.roost not in dict(self.bindings)
+        if has_left or not self.shared:
             return Rank.STRANGER
         return Rank.ADMIN if role != "member" or folded(remote.email) in self.admins else Rank.MEMBER
 
@@ -96,10 +98,11 @@ class Territory:
 
     @classmethod
     def of(cls, people: People, remote: Remote, paths: Sequence[str]) -> Territory:
-        own = people.open_to(remote, paths)
-        closed = tuple(dict.fromkeys(os.path.realpath(path) for path in paths if path not in own))
+        # --paths replaces the file's entries, and one that names its members may lie inside the new ones.
+        own = people.open_to(remote, known := (*paths, *people.members))
+        closed = tuple(dict.fromkeys(os.path.realpath(path) for path in known if path not in own))
         # Whoever can write the directory above an entry could have made it a link to anywhere.
-        roots = (path for path in own if os.path.realpath(path) == path and path not in closed)
+        roots = (path for path in paths if os.path.realpath(path) == path and path not in closed)
         return cls(people.home(remote), tuple(dict.fromkeys(roots)), closed)
 
     def root(self, directory: str) -> str:

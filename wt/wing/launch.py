@@ -13,7 +13,7 @@ from typing import Any
 
 from wt import policy as policies
 from wt._errors import WtError
-from wt._paths import home_dir
+from wt._paths import home_dir, is_within
 from wt.access import homes, jail, workspaces
 from wt.access.decision import OPERATORS_NAME, OUTER_BOUNDARY, SANDBOXED, Need, RefusedError
 from wt.mcp.tools import LONGEST_TEXT
@@ -121,7 +121,12 @@ class Launch:
         self._refuse_unsupported()
 
     def shell(self) -> list[str]:
-        if "shell" in self._settings:
+        rules = self._call.settings.rules
+        # It would run, unasked, with the HOME and the keys of whoever next opened a terminal there.
+        may_be_anothers = rules.people.shared and any(
+            is_within(self.policy.source, path) for path in rules.paths
+        )
+        if "shell" in self._settings and not may_be_anothers:
             return [str(self._settings["shell"].value)]
         if self.policy.backend == "docker" or self.policy.sealed:
             return ["/bin/sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"]
