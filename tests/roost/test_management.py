@@ -98,6 +98,9 @@ def test_a_token_expires_and_a_flood_of_records_washes_out_only_its_own_kind(sto
     for _ in range(999):
         audit.record(store, "flood", "someone")
     assert [each["event"] for each in audit.latest(store, 10)] == ["token_created", *["flood"] * 3]
+    for event in (*["flood"] * 999, "other"):
+        audit.record(store, event, "someone")
+    assert [each["event"] for each in audit.latest(store, 10)] == ["token_created", *["flood"] * 3, "other"]
 
 
 def test_the_list_is_exact_but_for_case():

@@ -1,3 +1,6 @@
+import contextlib
+import http.client
+import json
 import sqlite3
 import time
 from pathlib import Path
@@ -203,3 +206,23 @@ def test_a_device_code_works_once_for_its_holder_and_cannot_be_guessed(roost, pr
     assert poll(begun["device_code"])["error"] == "expired_token"
     assert {decide(browser, "AAAA-AAAA") for _ in range(sign_in.MOST_WRONG_CODES)} == {404}
     assert decide(browser, roost.call("POST", "/api/device", body={}).body["user_code"]) == 429
+
+
+def test_a_revoked_browser_leaves_no_login_behind(roost):
+    def begin():
+        return roost.call("POST", "/api/device", body={}).body
+
+    browser, approved, held = roost.browser("ann@example.com"), begin(), begin()
+    decision = {"user_code": approved["user_code"], "approve": True}
+    assert roost.call("POST", "/api/device/decision", browser, decision).status == 200
+    body = json.dumps({**decision, "user_code": held["user_code"]}).encode()
+    with contextlib.closing(
+        http.client.HTTPConnection(roost.url.removeprefix("http://"), timeout=60)
+    ) as slow:
+        headers = {"Authorization": f"Bearer {browser}", "Content-Length": str(len(body))}
+        slow.request("POST", "/api/device/decision", headers=headers)
+        assert roost.call("GET", "/api/session", browser).status == 200
+        assert roost.call("DELETE", "/api/session", browser).status == 200
+        slow.send(body)
+        assert slow.getresponse().status == 401
+    assert roost.call("POST", "/api/device/token", body=approved).body["error"] == "access_denied"

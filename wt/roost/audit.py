@@ -18,10 +18,12 @@ def record(database: sqlite3.Connection, event: str, actor: str, **details: obje
     row = (timestamp, event, actor, json.dumps(details))
     number = database.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0
     if number % _PRUNE_EVERY == 0:
-        database.execute(
+        # Of every recent event, since a flood can take care that its own is never the thousandth.
+        recent = database.execute("SELECT DISTINCT event FROM audit WHERE id > ?", (number - _PRUNE_EVERY,))
+        database.executemany(
             "DELETE FROM audit WHERE id IN "
             "(SELECT id FROM audit WHERE event = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-            (event, MOST_RECORDS),
+            [(row["event"], MOST_RECORDS) for row in recent],
         )
 
 

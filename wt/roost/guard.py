@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from wt.roost import connections
 from wt.roost.accounts import Accounts
-from wt.roost.handlers import IDENTITY, RefusalError, callers_of
+from wt.roost.handlers import IDENTITY, IS_CURRENT, RefusalError, callers_of
 from wt.tunnel import portal
 
 # frame-src is for a preview's URL, which the page loads on request into a sandboxed frame.
@@ -59,7 +60,8 @@ def middleware(accounts: Accounts, is_our_host: Callable[[str], object]) -> Midd
             raise request.match_info.http_exception
         if identity.kind not in callers:
             raise RefusalError(403, "forbidden", f"a {identity.kind}'s credential may not do this")
-        request[IDENTITY] = identity
+        is_current: Callable[[], bool] = partial(accounts.is_current, identity)
+        request[IDENTITY], request[IS_CURRENT] = identity, is_current
         connections.recognise(request)
 
     @web.middleware

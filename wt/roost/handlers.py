@@ -12,6 +12,7 @@ from wt.tunnel import envelopes
 
 LARGEST_BODY = 64 << 10
 IDENTITY = web.RequestKey("identity", Identity)
+IS_CURRENT: web.RequestKey[Callable[[], bool]] = web.RequestKey("is_current")
 SUBPROTOCOL = "wt.v1"
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -52,7 +53,11 @@ def bearer_token(request: web.Request) -> str:
 
 
 async def json_body(request: web.Request) -> dict[str, Any]:
+    """A sender can hold its body back for any time, and meanwhile its token can be revoked or used up."""
     try:
-        return envelopes.parse_object(await request.read())
+        body = envelopes.parse_object(await request.read())
     except (envelopes.RejectedError, web.RequestPayloadError, ConnectionError):
         raise RefusalError(400, "bad_request", "the body must be a JSON object") from None
+    if IS_CURRENT in request and not request[IS_CURRENT]():
+        raise RefusalError(401, "signed_out", "this token is no longer accepted")
+    return body

@@ -16,6 +16,7 @@ from aiohttp import web
 from wt._errors import WtError
 from wt._text import printable
 from wt.roost import oidc
+from wt.roost.accounts import Identity
 from wt.roost.handlers import IDENTITY, RefusalError, json_body, serves
 from wt.roost.settings import Provider
 from wt.roost.team_accounts import TeamAccounts
@@ -108,8 +109,8 @@ class Browsers:
 class _Device:
     name: str
     secret: str
-    # Who approved it, or "" if they refused.
-    user_id: str | None = None
+    is_decided: bool = False
+    approver: Identity | None = None
 
 
 class Devices:
@@ -149,14 +150,15 @@ class Devices:
         device = self._devices.get(code)
         if not (device and secret.isascii() and hmac.compare_digest(secret, device.secret)):
             raise RefusalError(400, "expired_token", "the code has expired", "run `wt login` again")
-        if device.user_id is None:
+        if not device.is_decided:
             raise RefusalError(400, "authorization_pending", "nobody has approved the code yet")
         self._devices.take(code)
-        account = self._accounts.admitted(device.user_id)
-        if account is None:
+        # Or a stolen browser token would leave a login to be collected after its revocation.
+        if device.approver is None or not self._accounts.is_current(device.approver):
             raise RefusalError(400, "access_denied", "the login was refused")
-        token = self._accounts.issue("command", account.user, device.name)
-        return web.json_response({"access_token": token, "token_type": "Bearer", "user": vars(account.user)})
+        user = device.approver.user
+        token = self._accounts.issue("command", user, device.name)
+        return web.json_response({"access_token": token, "token_type": "Bearer", "user": vars(user)})
 
     @serves("browser")
     async def _decide(self, request: web.Request) -> web.Response:
@@ -166,9 +168,9 @@ class Devices:
         if wrong >= MOST_WRONG_CODES:
             raise RefusalError(429, "busy", "you have entered too many wrong codes", "wait ten minutes")
         device = self._devices.get(re.sub(r"[\W_]", "", str(body.get("user_code"))).upper())
-        if device is None or device.user_id is not None:
+        if device is None or device.is_decided:
             self._wrong_codes.put("count", wrong + 1, user.id)
             raise RefusalError(404, "not_found", "no login is waiting with that code", "run `wt login` again")
         if "approve" in body:
-            device.user_id = user.id if body["approve"] is True else ""
+            device.is_decided, device.approver = True, request[IDENTITY] if body["approve"] is True else None
         return web.json_response({"name": device.name, "user": vars(user)})

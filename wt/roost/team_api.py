@@ -46,7 +46,7 @@ class TeamApi:
 
     @serves("browser", "command")
     async def _manage(self, request: web.Request) -> web.Response:
-        body, user = await json_body(request), self._still(request).user
+        body, user = await json_body(request), request[IDENTITY].user
         result = management.perform(self._database, user.id, request.match_info["operation"], body)
         if result.get("changed"):
             self._relay.review()
@@ -67,7 +67,8 @@ class TeamApi:
         if not isinstance(org, str) or (org and not ORG_NAME.fullmatch(org)):
             raise RefusalError(400, "bad_request", "that is not an organisation's name")
         with transaction(self._database):
-            identity = self._still(request)
+            # Again, since the operator's commands write from another process.
+            identity = self._accounts.identify(request)
             user, is_known = identity.user, self._directory.wing(wing_id) is not None
             self._require_free(identity, wing_id, str(body.get("replaces")))
             self._spend(identity, org)
@@ -91,10 +92,6 @@ class TeamApi:
         management.perform(self._database, identity.user.id, "wing.remove", {"wing_id": identity.wing_id})
         self._relay.review()
         return web.json_response({})
-
-    def _still(self, request: web.Request) -> Identity:
-        """A body can take long to arrive, and meanwhile its token can be revoked or used up."""
-        return self._accounts.identify(request)
 
     def _require_free(self, identity: Identity, wing_id: str, replaces: str) -> None:
         known, fix = self._directory.wing(wing_id), f"`wt roost wing remove {wing_id}` on the roost frees it"
