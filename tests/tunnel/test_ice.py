@@ -9,8 +9,8 @@ def servers(text):
     return config.parse(f"ice_servers: {text}", "wing.yaml")
 
 
-def description(*addresses):
-    candidates = [f"a=candidate:1 1 udp 1 {address} 9 typ host" for address in addresses]
+def description(*addresses, port=40000):
+    candidates = [f"a=candidate:1 1 udp 1 {address} {port} typ host" for address in addresses]
     return "".join(
         f"{line}\r\n" for line in ["m=application 9 UDP/DTLS/SCTP webrtc-datachannel", *candidates]
     )
@@ -48,7 +48,24 @@ def test_only_plain_unicast_candidates_are_tried():
     assert ice.vetted(description("127.0.0.2", *others)) == description("127.0.0.2")
 
 
-@pytest.mark.parametrize("text", [None, "", description() * 2, description(*["127.0.0.2"] * 65)])
+@pytest.mark.parametrize(
+    ("address", "port"),
+    [
+        ("127.0.0.1", 40000),
+        ("::1", 40000),
+        ("::ffff:127.0.0.1", 40000),
+        ("127.0.0.2", 53),
+        ("127.0.0.2", 65589),
+    ],
+)
+def test_no_candidate_aims_at_this_machines_own_services(address, port):
+    assert ice.vetted(description(address, port=port)) == description()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [None, "", description() * 2, description(*["127.0.0.2"] * 65), description() + "a=ice-ufrag:a b:1|c"],
+)
 def test_a_description_is_for_one_channel_and_is_bounded(text):
     with pytest.raises(WtError, match="WebRTC description"):
         ice.vetted(text)

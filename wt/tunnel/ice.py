@@ -10,6 +10,9 @@ from wt.policy.nodes import Invalid, Node
 from wt.tunnel.envelopes import RejectedError
 
 MOST_CANDIDATES = 64
+_FIRST_UNPRIVILEGED_PORT = 1024
+# RFC 8839, section 5.4. A peer's name goes into each packet that is sent to its candidates.
+_USERNAME = re.compile(r"a=ice-ufrag:[A-Za-z0-9+/]{4,256}")
 _PLACE = r"[A-Za-z0-9.-]{1,253}(?::(?P<port>[0-9]{1,5}))?"
 # Those that aiortc uses. It would pass over any other in silence.
 _URLS = {
@@ -47,23 +50,32 @@ def read_servers(node: Node) -> tuple[IceServer, ...]:
 
 
 def vetted(description: object) -> str:
-    """A peer's SDP, if it asks for data alone, without the candidates that are not one machine's address.
+    """A peer's SDP, if it asks for data alone, without the candidates at which no peer would listen.
 
     Audio or video would put a codec behind the channel, and a name would be looked up by multicast.
     """
     lines = description.splitlines() if isinstance(description, str) else []
     if [line.split(" ")[0] for line in lines if line.startswith("m=")] != ["m=application"]:
         raise RejectedError("a WebRTC description must ask for data channels and nothing else")
-    kept = [line for line in lines if not line.startswith("a=candidate:") or _is_unicast(line)]
+    if any(line.startswith("a=ice-ufrag") and not _USERNAME.fullmatch(line) for line in lines):
+        raise RejectedError("a WebRTC description has a malformed ice-ufrag")
+    kept = [line for line in lines if not line.startswith("a=candidate:") or _may_be_a_peer(line)]
     if sum(line.startswith("a=candidate:") for line in kept) > MOST_CANDIDATES:
         raise RejectedError(f"a WebRTC description is limited to {MOST_CANDIDATES} candidates")
     return "".join(f"{line}\r\n" for line in kept)
 
 
-def _is_unicast(candidate: str) -> bool:
+def _may_be_a_peer(candidate: str) -> bool:
+    """Whoever sends one chooses where this machine sends packets, from outside any egg."""
     try:
-        address = ipaddress.ip_address(candidate.split()[4])
-    except (IndexError, ValueError):
+        host, port = candidate.split()[4:6]
+        address = ipaddress.ip_address(host)
+        if not _FIRST_UNPRIVILEGED_PORT <= int(port) < 1 << 16:
+            return False
+    except ValueError:
+        return False
+    # No peer offers 127.0.0.1, where services listen that expect only this machine's own programs.
+    if host == "127.0.0.1" or getattr(address, "ipv4_mapped", None):
         return False
     return not (
         address.is_multicast or address.is_unspecified or address.is_link_local or address.is_reserved
