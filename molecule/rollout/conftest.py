@@ -71,7 +71,7 @@ class Machine:
         ).splitlines()
 
     def record(self):
-        return json.loads(self.host.check_output("cat /var/lib/wt/rollout.json"))
+        return json.loads(self.host.check_output("sudo cat /var/lib/wt/private/rollout.json"))
 
     def await_state(self, *states):
         found = f"""grep -qsE '"state": "({"|".join(states)})"' /var/lib/wt/rollout.json"""

@@ -7,8 +7,7 @@ provisioner:
   inventory:
     group_vars:
       all:
-        # Three emulated guests that start Python at once can take longer than the lab allows one.
-        ansible_ssh_timeout: 300
+        wt_rollout_deadline: 1500
         wt_wing: true
         wt_wing_config: {label: first}
         # A host is proved a dozen times here, so by one check of each kind. `default` runs them all.

@@ -35,6 +35,8 @@ class ActionModule(ActionBase):
             )
         except WtError as error:
             return {"failed": True, "msg": str(error), "inventory_mistake": True}
+        if plan.batches and not (arguments["backwards"] or self._task.check_mode):
+            planning.remember(plan.id)
         # A host that never answered says nothing about the change, so it does not spend the budget.
         refused = sum(
             name not in surveys and not result.get("unreachable") for name, result in results.items()

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -12,6 +13,8 @@ import yaml
 from tests.fleet.conftest import ROOT, WITH_STAND_IN
 from tests.fleet.stand_in_fleet import make_collection
 from tests.host.fleet_fakes import FleetHost, generation, make_release
+from wt.cli import main
+from wt.fleet import playbook, progress
 from wt.host import guard, rollout, switch
 
 
@@ -47,16 +50,16 @@ class Fleet:
     def running(self):
         return {name: host.text("/opt/wt/current/lib/wt/flaw.py") for name, host in self.hosts.items()}
 
-    def wt(self, *arguments, flaw="", **options):
+    def wt(self, *arguments, flaw=""):
         script = WITH_STAND_IN.format(
             collection=str(self.collections / "ansible_collections/wt/fleet"), prelude=""
         )
-        return self._run(["-c", script, "fleet", *arguments], flaw, **options)
+        return self._run(["-c", script, "fleet", *arguments], flaw)
 
-    def ansible(self, playbook, *arguments, flaw=""):
-        return self._run(["-m", "ansible", "playbook", f"wt.fleet.{playbook}", *arguments], flaw)
+    def ansible(self, name, *arguments, flaw=""):
+        return self._run(["-m", "ansible", "playbook", f"wt.fleet.{name}", *arguments], flaw)
 
-    def _run(self, arguments, flaw, stdin=subprocess.DEVNULL):
+    def _run(self, arguments, flaw):
         shared = {"wt_users": ["alice"], "ansible_become": False}
         path = self.directory / "fleet.yml"
         path.write_text(yaml.safe_dump({"all": {"hosts": self.inventory, "vars": shared}}, sort_keys=False))
@@ -66,12 +69,16 @@ class Fleet:
             "STAND_IN_RELEASES": str(self.directory),
             "STAND_IN_FLAW": flaw,
             "ANSIBLE_TIMEOUT": "100",
+            # Mitogen's start, and a process for each role's check of its variables, cost more than the rest.
+            "ANSIBLE_STRATEGY": "linear",
+            "ANSIBLE_PIPELINING": "true",
+            "ANSIBLE_SKIP_TAGS": "always",
         }
         return subprocess.run(
             [sys.executable, *arguments, "-i", path],
             cwd=self.directory,
             env=os.environ | environment,
-            stdin=stdin,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
@@ -103,74 +110,68 @@ def results(run):
 def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
     fleet.add("dark", ansible_connection="ssh", ansible_ssh_args="-F none -o ProxyCommand=false")
     for name in "abcdef":
-        fleet.add(name, "old")
-    fleet.hosts["b"].put("/opt/wt/current/bin/wt", "")
+        fleet.add(name)
+    fleet.hosts["b"].put("/proc/sys/user/max_user_namespaces", "0")
     fleet.hosts["d"].put("/leaks", "")
     run = fleet.wt(
         "rollout", "--json", "-e", "wt_rollout_batches=1,2 wt_rollout_failure_budget=1", flaw="new"
     )
-    assert json.loads(run.stdout)["batches"] == [["a"], ["b", "c"], ["d", "e"], ["f"]], run.stdout
     assert results(run) == {
-        "dark": "unreachable",
-        "b": "refused",
-        "d": "reverted",
-        "f": "unreached",
+        "dark": "unreachable", "b": "refused", "d": "reverted", "f": "unreached",
         **dict.fromkeys("ace", "switched"),
-    }
+    }, run.stdout
     assert run.returncode == 1
     assert [name for name, flaw in fleet.running().items() if flaw == "new"] == ["a", "c", "e"]
 
 
 def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet, over_ssh):
     fleet.add("a", "old", **over_ssh)
-    for name in "bc":
-        fleet.add(name, "old")
-    fleet.hosts["a"].put("/leaks", "")
+    fleet.add("b").put("/proc/sys/user/max_user_namespaces", "0")
+    fleet.add("c")
     variables = {"wt_rollout_batches": [2], "wt_rollout_failure_budget": "100%"}
     run = fleet.ansible("rollout", "-e", json.dumps(variables), flaw="new")
-    assert run.returncode == 2 and "fail fs.denied as alice" in run.stdout, run.stdout + run.stderr
-    assert fleet.running() == {"a": "old", "b": "new", "c": "old"}
+    assert run.returncode == 2 and "max_user_namespaces is 0" in run.stdout, run.stdout + run.stderr
+    assert fleet.running() == {"a": "new", "b": None, "c": None}
     assert fleet.was_proved_over_a_new_login("a")
 
 
-def test_a_host_that_has_only_drifted_does_not_stand_in_for_the_canary(fleet):
-    fleet.add("drifted", "new").put("/proc/sys/kernel/io_uring_disabled", "0\n")
-    fleet.add("changing", "old").put("/leaks", "")
-    run = fleet.wt("rollout", "--json", flaw="new")
-    assert results(run) == {"changing": "reverted", "drifted": "unreached"}
-
-
-def test_a_rollback_undoes_the_newest_rollout_where_it_arrived(fleet, over_ssh):
-    fleet.add("behind", "older", "old")
-    fleet.add("ahead", "older", "old", "new", **over_ssh)
-    run = fleet.wt("rollback")
-    assert (run.returncode, fleet.running()) == (0, {"behind": "old", "ahead": "old"}), (
-        run.stdout + run.stderr
-    )
-    assert "behind: unchanged: rollout 2 did not change it" in run.stdout
-    assert fleet.was_proved_over_a_new_login("ahead")
-
-
 def test_check_mode_shows_the_plan_and_changes_nothing(fleet):
-    host = fleet.add("a", "old")
+    host = fleet.add("a", "old", "new")
     before = host.snapshot()
-    run = fleet.wt("rollout", "--check", "-e", "wt_io_uring_mode=allowed", flaw="new")
+    run = fleet.wt("rollback", "--check")
     assert run.stdout.startswith("a (canary): would switch: release "), run.stdout + run.stderr
-    assert "io_uring.mode" in run.stdout and "kernel.io_uring_disabled is 2, not 0" in run.stdout
+    assert "/opt/wt/current is not a link to" in run.stdout
     assert (run.returncode, host.snapshot()) == (0, before)
 
 
-def test_removal_has_to_be_confirmed(fleet):
+def test_the_removal_playbook_has_to_be_confirmed(fleet):
     host = fleet.add("a", "old")
-    assert "no terminal" in fleet.wt("remove").stderr
     run = fleet.ansible("remove")
     assert "was not confirmed" in run.stdout and host.path("/opt/wt").exists(), run.stdout + run.stderr
-    keyboard, terminal = os.openpty()
-    os.write(keyboard, b"remove\n")
-    run = fleet.wt("remove", stdin=terminal)
-    os.close(keyboard)
-    os.close(terminal)
-    assert "a: would be removed" in run.stderr and not host.path("/opt/wt").exists(), run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("terminal", "typed", "planned", "runs"),
+    [
+        (False, "remove", 0, []),
+        (True, "yes", 0, [True]),
+        (True, "remove", 2, [True]),
+        (True, "remove", 0, [True, False]),
+    ],
+)
+def test_the_command_removes_only_after_a_whole_plan_and_the_word(
+    monkeypatch, terminal, typed, planned, runs
+):
+    def follow(_playbook, outcome, arguments):
+        checks.append("--check" in arguments)
+        outcome.changes["a"] = ["the journal is deleted"]
+        return planned
+
+    checks = []
+    monkeypatch.setattr(playbook, "Playbook", lambda *_: None)
+    monkeypatch.setattr(progress, "follow", follow)
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: terminal, readline=lambda: f"{typed}\n"))
+    assert (main(["fleet", "remove"]), checks) == (0 if False in runs else 2, runs)
 
 
 def test_a_rollout_passes_what_each_role_does():

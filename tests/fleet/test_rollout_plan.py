@@ -1,7 +1,7 @@
 import pytest
 
 from wt import WtError
-from wt.fleet.rollout_plan import deadline, make
+from wt.fleet.rollout_plan import deadline, make, remember
 
 
 def on(release):
@@ -81,5 +81,13 @@ def test_a_resumed_rollout_keeps_its_id_and_another_change_gets_a_later_one():
     ],
 )
 def test_a_rollback_undoes_only_the_newest_rollout(surveys, moved):
+    remember("2")
     batches = plan(dict(zip("xy", surveys, strict=True)), backwards=True).batches
     assert "".join(name for batch in batches for name in batch) == moved
+
+
+def test_no_host_keeps_the_others_from_a_rollback_by_making_up_a_rollout():
+    remember("2")
+    with pytest.raises(WtError, match="only the word of liar makes 9 the newest"):
+        plan({"honest": host("b", last=("2", "a")), "liar": host("c", last=("9", "b", True))}, backwards=True)
+    assert plan({"x": host("b", last=("9", "a"))}, backwards=True).batches == [["x"]]

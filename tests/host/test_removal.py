@@ -61,6 +61,12 @@ def test_purging_deletes_the_state_and_nothing_beside_it(host):
     assert host.listing("/home/alice") == ["notes"]
 
 
+def test_another_programs_file_beside_the_journal_stays(host):
+    host.put("/var/lib/wt/theirs", "")
+    removed(host)
+    assert host.listing("/var/lib/wt") == ["theirs"]
+
+
 def test_purging_follows_no_link(host):
     host.path("/home/alice/.wingthing").rename(host.path("/home/alice/dotfiles"))
     host.path("/home/alice/.wingthing").symlink_to("dotfiles")
@@ -95,6 +101,7 @@ def test_a_removal_that_is_killed_at_any_step_can_be_run_again(host):
         (["/usr/bin/python3", "-I", "-c", "from wt.terminal.holder import main", "{}/lib"], True),
         (["/usr/bin/python3", "-ISB", "/usr/local/bin/wt", "egg", "exec"], True),
         (["/usr/bin/python3", "-ISB", "{}/bin/wt", "wing", "start"], False),
+        (["/usr/bin/python3", "-ISB", "/usr/local/bin/wt", "wing", "start", "--foreground"], True),
         (["less", "{}/lib/wt-launch"], False),
     ],
 )
@@ -102,6 +109,7 @@ def test_running_eggs_stop_a_removal(host, words, is_egg):
     host.put(
         "/proc/77/cmdline", "\0".join(words).format("/opt/wt/" + os.readlink(host.path("/opt/wt/current")))
     )
+    host.put("/proc/77/cgroup", "0::/" + ("a.scope" if "--foreground" in words else "wt-wing@alice.service"))
     host.put("/proc/77/stat", "77 (a) b) " + "0 " * 30)
     if is_egg:
         with pytest.raises(Refusal, match="are running here, as process 77"):

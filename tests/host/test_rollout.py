@@ -12,10 +12,11 @@ from dataclasses import replace
 import pytest
 
 from tests.host.fleet_fakes import DECLARATION, PROOF, FleetHost, generation, make_release
-from wt.host import guard, guard_service, proof, release, rollout, switch
+from wt.host import guard, guard_service, proof, release, rollout, switch, wing, wing_credentials
 from wt.host.converge import Outcome, converge
 from wt.host.findings import inspect_host, provisioned
 from wt.host.io_uring import IoUring
+from wt.host.journal import Journal
 from wt.host.registry import CONTROLS
 from wt.host.system import Refusal
 
@@ -111,7 +112,8 @@ def test_a_bad_release_goes_back_and_is_verified_there(host, flaw, reason):
     old, old_state, way_back = provisioned(host), host.state(), switch.read(host).rollout
     ended = roll(host, flaw, id="2", **NEW)
     assert (ended.state, ended.problems, ended.rollout) == ("reverted", [], way_back)
-    assert reason in ended.reason
+    assert reason in ended.reason and reason not in host.text(switch.NOTICE)
+    assert json.loads(host.text(switch.NOTICE))["state"] == "reverted"
     assert (provisioned(host), host.state(), drift(host)) == (old, old_state, [])
     assert host.verified[-1][:2] == ("old", "alice")
 
@@ -327,6 +329,26 @@ def test_bad_releases_never_push_out_the_way_back(host):
         roll(host, f"leaks {attempt}")
     assert len(release.installed(host)) == 4
     assert roll_back(host).state == "confirmed" and provisioned(host) == old
+
+
+def test_failed_rotations_never_push_out_the_credentials_of_the_way_back(host):
+    first = wing_credentials.keep(host, "first")
+    switch.read(host).save(host, before={"wing": {"credentials": first}})
+    for attempt in "abcd":
+        wing_credentials.keep(host, attempt)
+    assert wing_credentials.read(host, first) == "first"
+
+
+def test_a_wing_file_that_would_block_the_way_back_is_refused_and_no_credential_is_stored(host, monkeypatch):
+    def spoilt(*_):
+        raise Refusal("alice: wing.yaml:1: it does not parse")
+
+    settings = {"users": ["alice"], "files": {}, "credentials": "", "credited": []}
+    Journal(host).commit({**provisioned(host), "wing": settings})
+    monkeypatch.setattr(wing.Configuration, "read", spoilt)
+    with pytest.raises(Refusal, match="does not parse"):
+        rollout.begin(host, host.order(provisioned(host)), rollout.Delivery(b"", credentials="{}"))
+    assert host.listing("/var/lib/wt/private") == ["found.json", "lock", "rollout.json"]
 
 
 def test_no_rollback_goes_to_a_release_that_would_ignore_a_safeguard(host, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import json
 import re
@@ -9,8 +10,10 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from wt._cache import cache_dir
 from wt._errors import WtError
 
 Survey = Mapping[str, Any]
@@ -33,6 +36,15 @@ def make(surveys: Mapping[str, Survey], *, backwards: bool, sizes: Sequence[obje
     id, left = _choose_rollback(surveys) if backwards else _choose_rollout(surveys)
     moving = sorted((name for name in surveys if name not in left), key=lambda name: _turn(surveys[name]))
     return Plan(id, _batches(moving, sizes), _count(budget, len(moving), "wt_rollout_failure_budget"), left)
+
+
+def remember(id: str) -> None:
+    """That this controller made the rollout."""
+    _receipt(id).touch()
+
+
+def _receipt(id: str) -> Path:
+    return cache_dir("rollouts") / hashlib.sha256(id.encode()).hexdigest()
 
 
 def deadline(value: object) -> int:
@@ -95,6 +107,14 @@ def _choose_rollback(surveys: Mapping[str, Survey]) -> tuple[str, dict[str, str]
         if name not in latest:
             left[name] = "no rollout to undo"
         elif latest[name]["id"] != newest and _change(latest[name]) not in changes:
+            if not latest[name]["undone"] and not _receipt(newest).exists():
+                # Otherwise one host could keep all others on a bad release, by making up a newer rollout.
+                claimants = ", ".join([other for other in latest if latest[other]["id"] == newest][:10])
+                raise WtError(
+                    f"only the word of {claimants} makes {newest} the newest rollout, and this controller "
+                    f"did not make it; {name} would stay on {latest[name]['id']}",
+                    "choose the hosts of the rollout that you mean with --limit",
+                )
             left[name] = f"rollout {newest} did not change it"
         elif latest[name]["undone"]:
             left[name] = "already rolled back"

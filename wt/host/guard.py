@@ -34,6 +34,9 @@ def run(host: Host) -> None:
             current = current.save(host, state="reverting", reason="the switch was interrupted")
         while current and current.pending:
             current = _STEPS[current.state](host, current)
+        if current:
+            # In case the last guard was killed between the record and its notice.
+            current.publish(host)
         with contextlib.suppress(Refusal, OSError):
             _prune(host)
         guard_service.uninstall(host)

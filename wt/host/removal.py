@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from . import guard_service, journal, release, retention, roost, switch
@@ -16,13 +17,15 @@ from .registry import CONTROLS
 from .system import Host, Refusal
 
 _STATE = ".wingthing"
-_JOURNAL_ASIDE = f"{journal.DIRECTORY}.removed"
+_PRIVATE_ASIDE = f"{journal.PRIVATE}.removed"
+# The link first, so that it never dangles. The directory may also hold another program's files.
+_OURS = ("current", "generations", "local-ca", "rollout.json", "sysctl-extract.json")
 
 
 def remove(host: Host, outcome: Outcome, *, purge: bool, check: bool) -> None:
     """The journal goes last, so a removal that was cut short can be run again."""
     if not check:
-        shutil.rmtree(host.path(_JOURNAL_ASIDE), ignore_errors=True)
+        _finish(host)
     # Every journal has this part. A directory without it is another program's.
     if not os.path.lexists(host.path(journal.PRIVATE)):
         if release.installed(host):
@@ -43,31 +46,47 @@ def remove(host: Host, outcome: Outcome, *, purge: bool, check: bool) -> None:
                 withdraw(host, control, outcome, check=check)
         for user in _accounts(host, generation) if purge else ():
             _purge(host, user, outcome, check)
-        outcome.changes.append(Change(journal.DIRECTORY, f"{journal.DIRECTORY} is deleted", "journal\n", ""))
+        outcome.changes.append(Change(journal.DIRECTORY, "the journal is deleted", "journal\n", ""))
         if not check:
             guard_service.uninstall(host)
             host.run(["systemctl", "daemon-reload"])
-            host.path(journal.DIRECTORY).rename(host.path(_JOURNAL_ASIDE))
-            shutil.rmtree(host.path(_JOURNAL_ASIDE))
+            for name in _OURS:
+                _delete(host.path(f"{journal.DIRECTORY}/{name}"))
+                _delete(host.path(f"{journal.DIRECTORY}/.{name}.wt-new"))
+            host.path(journal.PRIVATE).rename(host.path(_PRIVATE_ASIDE))
+            _finish(host)
+
+
+def _finish(host: Host) -> None:
+    if host.path(_PRIVATE_ASIDE).exists():
+        _delete(host.path(_PRIVATE_ASIDE))
+        if not host.listing(journal.DIRECTORY):
+            host.path(journal.DIRECTORY).rmdir()
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _require_no_eggs(host: Host) -> None:
     """They would lose their AppArmor profile, and the code that they have yet to import."""
-    pids = [str(pid) for pid, words, _ in retention.processes(host) if _is_egg(words)]
+    pids = [str(pid) for pid, words, _ in retention.processes(host) if _would_be_stranded(host, pid, words)]
     if pids:
         raise Refusal(
-            f"eggs, or a wing started by hand, are running here, as process {', '.join(pids[:10])}",
+            f"eggs or other commands of wt are running here, as process {', '.join(pids[:10])}",
             "let them finish, or end them with `wt session kill` and `wt wing stop`",
         )
 
 
-def _is_egg(words: list[str]) -> bool:
-    """A launcher, a terminal's holder, or a wing that no service of ours would stop."""
-    if not os.path.basename(words[0]).startswith("python"):
+def _would_be_stranded(host: Host, pid: int, words: list[str]) -> bool:
+    """Whether it runs a release's code, and is not a wing that the removal stops."""
+    ours = (release.COMMAND, f"{release.RELEASES}/", f"{release.CURRENT}/bin/")
+    if not (os.path.basename(words[0]).startswith("python") and any(w.startswith(ours) for w in words[:5])):
         return False
-    if any(word.startswith(f"{release.RELEASES}/") and "/lib" in word for word in words[:5]):
-        return True
-    return release.COMMAND in words[:3] and not {"egg", "sandbox"}.isdisjoint(words[2:4])
+    return words[3:5] != ["wing", "start"] or "/wt-wing@" not in (host.text(f"/proc/{pid}/cgroup") or "")
 
 
 def _accounts(host: Host, generation: Mapping[str, Any]) -> list[str]:

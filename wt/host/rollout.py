@@ -19,7 +19,6 @@ from . import (
     platforms,
     proof,
     release,
-    roost,
     sandbox_image,
     staging,
     switch,
@@ -110,15 +109,14 @@ def begin(host: Host, order: Order, delivery: Delivery) -> int:
             if last and last.state == "confirmed" and last.after == order.after == Journal(host).settings():
                 return last.serial
             raise Refusal("this host has changed since the plan was made", "run the command again")
-        if delivery.credentials:
-            stored = wing.store(host, order.after[wing.Wing.name], delivery.credentials)
-            order = replace(order, after={**order.after, wing.Wing.name: stored})
-        if delivery.secret:
-            stored = roost.store(host, order.after[roost.Roost.name], delivery.secret)
-            order = replace(order, after={**order.after, roost.Roost.name: stored})
-        begun = Switch(last.serial + 1 if last else 1, earlier=last.rollout if last else None, **vars(order))
         try:
             _stage(host, order, delivery)
+            if delivery.credentials:
+                stored = wing.store(host, order.after[wing.Wing.name], delivery.credentials)
+                order = replace(order, after={**order.after, wing.Wing.name: stored})
+            begun = Switch(
+                last.serial + 1 if last else 1, earlier=last.rollout if last else None, **vars(order)
+            )
             return begun.save(host).serial
         except Exception:
             if switch.read(host) == last:
@@ -176,6 +174,9 @@ def _stage(host: Host, order: Order, delivery: Delivery) -> None:
         raise Refusal(f"{damage}, so there would be no way back", "provision this host to repair it")
     if order.before and not current:
         raise Refusal("this host has settings but no release to go back to", "provision it first")
+    if wing.Wing.name in order.before and not order.backwards:
+        # It refuses if an account has spoilt a file of its own, which going back would stumble on too.
+        converge(host, wing.Wing(), order.before[wing.Wing.name], check=True)
     _require_no_obstacle(host, order.after)
     directory = f"{release.RELEASES}/{target}"
     # A controller that was killed while it staged may have left one.

@@ -1,4 +1,4 @@
-"""The record of a host's move from one generation to another, which any account can read.
+"""The record of a host's move from one generation to another.
 
     staged -> switching -> unconfirmed -> confirmed
                   |             |
@@ -23,7 +23,10 @@ from .files import replace_file, sync_directory
 from .journal import Journal
 from .system import Host, Refusal
 
-RECORD = f"{journal.DIRECTORY}/rollout.json"
+#: Only root reads it, because a reason can quote a wing's log or another account's report.
+RECORD = f"{journal.PRIVATE}/rollout.json"
+#: What any account may know of it. Nothing is decided by this one.
+NOTICE = f"{journal.DIRECTORY}/rollout.json"
 #: What a switch needs while it is pending.
 WORK = f"{journal.PRIVATE}/switch"
 #: Space that is set aside, so that a disk that fills up cannot keep the host from going back.
@@ -31,6 +34,7 @@ RESERVE = f"{WORK}/reserve"
 IMAGE = f"{WORK}/sandbox-image.tar"
 
 _FORMAT = 1
+_PUBLIC = ("state", "id", "deadline", "before", "after")
 _PENDING = ("staged", "switching", "unconfirmed", "reverting")
 
 
@@ -76,9 +80,13 @@ class Switch:
 
     def save(self, host: Host, **changes: Any) -> Switch:
         saved = replace(self, **changes)
-        text = json.dumps({"format": _FORMAT, **asdict(saved)}, indent=2) + "\n"
-        replace_file(host.path(RECORD), text.encode(), lambda descriptor: os.fchmod(descriptor, 0o644))
+        _store(host, RECORD, asdict(saved), 0o600)
+        saved.publish(host)
         return saved
+
+    def publish(self, host: Host) -> None:
+        with contextlib.suppress(OSError):
+            _store(host, NOTICE, {key: getattr(self, key) for key in _PUBLIC}, 0o644)
 
     def verdict(self, host: Host) -> str | None:
         """None until it is decided. Then "" to stay, or the reason to go back."""
@@ -143,3 +151,8 @@ def require_settled(host: Host) -> None:
 def release_of(generation: Mapping[str, Any]) -> str | None:
     release: str | None = generation.get("runtime", {}).get("release")
     return release
+
+
+def _store(host: Host, name: str, content: Mapping[str, Any], mode: int) -> None:
+    text = json.dumps({"format": _FORMAT, **content}, indent=2) + "\n"
+    replace_file(host.path(name), text.encode(), lambda descriptor: os.fchmod(descriptor, mode))

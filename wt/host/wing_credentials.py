@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from . import ownership
+from . import ownership, switch
 from .files import make_directories, replace_file
 from .journal import DIRECTORY, Journal
 from .system import Host, Refusal
@@ -35,8 +35,10 @@ def keep(host: Host, payload: str, *, check: bool = False, control: str = "wing"
     for directory in (os.path.dirname(copies), copies):
         make_directories(host.path(directory), 0o700)
     replace_file(host.path(f"{copies}/{name}"), payload.encode(), lambda descriptor: None)
+    last = switch.read(host)
+    way_back = last and last.rollout and last.rollout["before"].get(control, {}).get("credentials")
     others = [host.path(f"{copies}/{other}") for other in names if other != name]
-    others.sort(key=lambda copy: (copy.name == in_force, copy.stat().st_mtime_ns), reverse=True)
+    others.sort(key=lambda copy: (copy.name in (in_force, way_back), copy.stat().st_mtime_ns), reverse=True)
     for copy in others[KEPT - 1 :]:
         copy.unlink()
     return name

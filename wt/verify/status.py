@@ -24,6 +24,7 @@ from wt.host.system import Host, Refusal
 VERSION = 1
 
 _ROLLOUT = "/var/lib/wt/rollout.json"
+_WITH_REASONS = "/var/lib/wt/private/rollout.json"
 # Longer than a client waits for a wing's welcome.
 _SECONDS_FOR_AN_ACCOUNT = 45
 _LONGEST_ANSWER = select.PIPE_BUF
@@ -95,7 +96,7 @@ def _starts_an_egg(words: Sequence[str]) -> bool:
 def _rollout(host: Host) -> dict[str, Any] | None:
     """Read as plain JSON, since a newer release than this one may have written it."""
     try:
-        text = host.text(_ROLLOUT)
+        text = host.text(_WITH_REASONS if os.access(host.path(_WITH_REASONS), os.R_OK) else _ROLLOUT)
         if text is None:
             return None
         record = json.loads(text)
