@@ -19,6 +19,8 @@ from wt.host import guard, rollout, switch
 
 
 class Fleet:
+    strategy = "linear"
+
     def __init__(self, directory):
         self.directory = directory
         self.collections = make_collection(directory)
@@ -70,7 +72,7 @@ class Fleet:
             "STAND_IN_FLAW": flaw,
             "ANSIBLE_TIMEOUT": "100",
             # Mitogen's start, and a process for each role's check of its variables, cost more than the rest.
-            "ANSIBLE_STRATEGY": "linear",
+            "ANSIBLE_STRATEGY": self.strategy,
             "ANSIBLE_PIPELINING": "true",
             "ANSIBLE_SKIP_TAGS": "always",
         }
@@ -117,7 +119,10 @@ def test_failures_spend_the_budget_and_the_rest_are_not_reached(fleet):
         "rollout", "--json", "-e", "wt_rollout_batches=1,2 wt_rollout_failure_budget=1", flaw="new"
     )
     assert results(run) == {
-        "dark": "unreachable", "b": "refused", "d": "reverted", "f": "unreached",
+        "dark": "unreachable",
+        "b": "refused",
+        "d": "reverted",
+        "f": "unreached",
         **dict.fromkeys("ace", "switched"),
     }, run.stdout
     assert run.returncode == 1
@@ -133,6 +138,15 @@ def test_the_playbook_alone_stops_at_a_failed_canary_whatever_the_budget(fleet, 
     assert run.returncode == 2 and "max_user_namespaces is 0" in run.stdout, run.stdout + run.stderr
     assert fleet.running() == {"a": "new", "b": None, "c": None}
     assert fleet.was_proved_over_a_new_login("a")
+
+
+def test_a_host_that_has_only_drifted_does_not_stand_in_for_the_canary(fleet, over_ssh):
+    fleet.strategy = "mitogen_linear"
+    fleet.add("drifted", "new").put("/proc/sys/kernel/io_uring_disabled", "0\n")
+    fleet.add("changing", "old", **over_ssh).put("/leaks", "")
+    run = fleet.wt("rollout", "--json", flaw="new")
+    assert results(run) == {"changing": "reverted", "drifted": "unreached"}
+    assert fleet.was_proved_over_a_new_login("changing")
 
 
 def test_check_mode_shows_the_plan_and_changes_nothing(fleet):
@@ -194,4 +208,4 @@ def test_a_roost_is_rolled_out_with_its_secret_which_reaches_no_log(fleet):
     assert run.returncode == 0, run.stdout[-3000:]
     copy = host.text("/etc/systemd/system/wt-roost.service").partition("LoadCredential=oidc:")[2].split()[0]
     assert (host.text(copy), host.text("/run/roost")) == ("hush-hush", "active")
-    assert "hush-hush" not in run.stdout + run.stderr + host.text("/var/lib/wt/rollout.json")
+    assert "hush-hush" not in run.stdout + run.stderr + host.text(switch.RECORD)

@@ -119,6 +119,13 @@ def test_running_eggs_stop_a_removal(host, words, is_egg):
     assert host.path("/opt/wt").exists() == is_egg
 
 
+def test_a_provisioned_roost_does_not_stop_a_removal(host):
+    host.put("/proc/77/cmdline", "/usr/bin/python3\0-ISB\0/usr/local/bin/wt\0roost\0start")
+    host.put("/proc/77/cgroup", "0::/system.slice/wt-roost.service")
+    host.put("/proc/77/stat", "77 (a) b) " + "0 " * 30)
+    assert removed(host)
+
+
 def test_a_pending_switch_stops_a_removal(host):
     begin(host, "newer")
     with pytest.raises(Refusal, match="is working on this host"):

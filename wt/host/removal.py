@@ -82,11 +82,13 @@ def _require_no_eggs(host: Host) -> None:
 
 
 def _would_be_stranded(host: Host, pid: int, words: list[str]) -> bool:
-    """Whether it runs a release's code, and is not a wing that the removal stops."""
+    """Whether it runs a release's code, and is not a wing or a roost that the removal stops."""
     ours = (release.COMMAND, f"{release.RELEASES}/", f"{release.CURRENT}/bin/")
     if not (os.path.basename(words[0]).startswith("python") and any(w.startswith(ours) for w in words[:5])):
         return False
-    return words[3:5] != ["wing", "start"] or "/wt-wing@" not in (host.text(f"/proc/{pid}/cgroup") or "")
+    cgroup = host.text(f"/proc/{pid}/cgroup") or ""
+    # Terminals share their wing's cgroup, and outlive its service.
+    return not ("/wt-roost.service" in cgroup or ("/wt-wing@" in cgroup and words[3:5] == ["wing", "start"]))
 
 
 def _accounts(host: Host, generation: Mapping[str, Any]) -> list[str]:

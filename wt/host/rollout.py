@@ -19,6 +19,7 @@ from . import (
     platforms,
     proof,
     release,
+    roost,
     sandbox_image,
     staging,
     switch,
@@ -114,6 +115,9 @@ def begin(host: Host, order: Order, delivery: Delivery) -> int:
             if delivery.credentials:
                 stored = wing.store(host, order.after[wing.Wing.name], delivery.credentials)
                 order = replace(order, after={**order.after, wing.Wing.name: stored})
+            if delivery.secret:
+                stored = roost.store(host, order.after[roost.Roost.name], delivery.secret)
+                order = replace(order, after={**order.after, roost.Roost.name: stored})
             begun = Switch(
                 last.serial + 1 if last else 1, earlier=last.rollout if last else None, **vars(order)
             )
