@@ -2,6 +2,8 @@
 - name: Create the scenario's VM
   hosts: localhost
   gather_facts: false
+  # Mitogen pins its workers to one core, and QEMU would inherit that.
+  strategy: linear
   vars:
     vm: "{{ lookup('env', 'WT_LAB_VMS') or lookup('env', 'MOLECULE_SCENARIO_NAME') }}"
   tasks:
