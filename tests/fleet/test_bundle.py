@@ -141,6 +141,9 @@ def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, extras):
     libraries = {name for name in libraries if name.split(".")[0] not in HEAVY - carried}
     assert {"docker", "jinja2", "yaml"} <= libraries
     assert not [name for name in wanted if name.startswith(("wt.fleet", "wt.lab"))]
+    if carried:
+        # The rest are the wing's, which take long to compile a second time.
+        libraries = {name for name in libraries if name.split(".")[0] in carried}
     imports = ", ".join([*libraries, "wt.cli"])
     script = f"import sys; sys.path.append(sys.argv[1]); import {imports}; wt.cli.main(['lab'])"
     script += (

@@ -28,6 +28,7 @@ def test_a_host_cannot_name_a_file_for_the_controller_to_upload(tmp_path):
         "rollout": {"before": old, "after": new},
         "free": [["/", 1 << 40]] * 2,
         "credentials": "",
+        "secret": "",
         "image": str(secret),
         "bundle": {"path": str(secret), "sha256": ""},
     }
