@@ -35,6 +35,15 @@ def test_a_failed_boot_gives_the_end_of_the_console(lab, stub_disk, qemus):
     assert (qemus(), vm.names()) == ([], [])
 
 
+def test_a_boot_that_the_emulator_broke_is_tried_three_times(stub_disk, qemus, monkeypatch):
+    monkeypatch.setattr(guest.qemu, "best_accelerator", lambda: "tcg")
+    commands, execute = [], guest.qemu.execute
+    monkeypatch.setattr(guest.qemu, "execute", lambda *given: commands.append(given[1]) or execute(*given))
+    with pytest.raises(WtError, match="failed to boot"):
+        lifecycle.up(["one"], stub_disk("\nOops: int3\nKernel panic\n"))
+    assert (commands.count("system_reset"), qemus()) == (2, [])
+
+
 def test_a_silent_guest_times_out(stub_disk, qemus, monkeypatch):
     monkeypatch.setattr(guest, "BOOT_SECONDS", 1)
     with pytest.raises(WtError, match=r"not ready after 1 s .* Its console"):

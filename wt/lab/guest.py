@@ -15,6 +15,10 @@ from wt.lab.vm import ACCOUNT, Vm
 BOOT_SECONDS = 900
 _ATTEMPT_SECONDS = 120
 _HOPELESS = re.compile(r"Kernel panic|emergency mode|No bootable device|grub rescue>|\(initramfs\)")
+# Linux patches its own code as it boots, behind a breakpoint. Now and then a second emulated CPU still runs
+# that breakpoint after it has gone. The next boot usually works.
+_STALE_BREAKPOINT = ("Oops: int3", "Kernel panic")
+_MOST_RESETS = 2
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 # It exits 1 for a system with a failed unit, which has booted all the same.
 _AWAIT_BOOT = "{ systemctl is-system-running --wait || true; } | grep -Eqx 'running|degraded'"
@@ -86,6 +90,20 @@ def _run_as_root(vm: Vm, script: str) -> None:
 
 
 def _run_when_reachable(vm: Vm, line: str, *, console_start: int = 0) -> str:
+    console = vm.directory / qemu.CONSOLE
+    for _ in range(_MOST_RESETS):
+        try:
+            return _keep_trying(vm, line, console_start)
+        except WtError:
+            said = tools.tail(console, console_start, lines=200)
+            if vm.accelerator != "tcg" or not all(sign in said for sign in _STALE_BREAKPOINT):
+                raise
+        console_start = console.stat().st_size
+        qemu.execute(vm, "system_reset")
+    return _keep_trying(vm, line, console_start)
+
+
+def _keep_trying(vm: Vm, line: str, console_start: int) -> str:
     deadline = time.monotonic() + BOOT_SECONDS
     check_alive = functools.partial(_check_alive, vm, console_start)
     while True:
