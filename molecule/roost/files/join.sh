@@ -7,10 +7,11 @@ mkdir -p "$scratch"
 sh "$files/certify.sh" "$scratch" "$roost"
 cp "$files/cable.py" "$files/front.py" "$scratch"
 
+# What update-ca-certificates would make of it, which takes minutes under emulation.
+trusted=/etc/ssl/certs/$(openssl x509 -noout -hash -in "$scratch/front.pem").0
 for vm in roost one two; do
-    tar -C "$scratch" -c . | wt lab ssh "$vm" -- 'mkdir -p front project && tar -C front -x &&
-        sudo sh -c "modprobe tun && cp front/front.pem /usr/local/share/ca-certificates/front.crt &&
-            update-ca-certificates"'
+    tar -C "$scratch" -c . | wt lab ssh "$vm" -- "mkdir -p front project && tar -C front -x &&
+        sudo sh -c 'modprobe tun && install -m 644 front/front.pem $trusted'"
 done
 
 link() {
