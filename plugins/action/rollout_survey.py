@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..plugin_utils import generation
-from ..plugin_utils.rollout import RolloutAction, WtError
+from ..plugin_utils.host_action import WtError
+from ..plugin_utils.rollout import RolloutAction
 
 # The rest of a survey names files to upload, which a host must not choose.
 _FROM_HOST = (

@@ -13,8 +13,9 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.host.switch import release_of
 from ..plugin_utils import generation, roost
+from ..plugin_utils.host_action import WtError
 from ..plugin_utils.package import import_wt
-from ..plugin_utils.rollout import HostFailed, RolloutAction, WtError
+from ..plugin_utils.rollout import HostFailed, RolloutAction
 
 _MIB = 1 << 20
 _SPARE_BYTES = 32 * _MIB

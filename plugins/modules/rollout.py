@@ -10,6 +10,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.control import report
 from ..module_utils.host import release, rollout, wing_credentials
 from ..module_utils.host.converge import Outcome
+from ..module_utils.host.switch import Order
 from ..module_utils.host.system import Host
 
 DOCUMENTATION = """
@@ -62,7 +63,7 @@ def work(host: Host, params: Mapping[str, Any], check: bool, outcome: Outcome) -
         return {"host": facts}
     if params["step"] == "attend":
         return {"switch": asdict(rollout.attend(host, params["serial"]))}
-    order = rollout.Order(**params["order"])
+    order = Order(**params["order"])
     if params["step"] == "plan":
         rollout.plan(host, order, outcome)
         return {}

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
+from ..module_utils.host.system import Refusal
 from .package import import_wt
 
 WtError = import_wt("wt").WtError
@@ -19,7 +20,7 @@ class HostAction(ActionBase):
         self._variables = task_vars
         try:
             result = self.perform()
-        except (WtError, OSError) as error:
+        except (WtError, Refusal, OSError) as error:
             raise AnsibleActionFail(str(error)) from None
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils.host.system import Refusal
-from .host_action import HostAction, WtError
+from .host_action import HostAction
 
 
 class HostFailed(Exception):
@@ -21,8 +20,6 @@ class RolloutAction(HostAction):
             return self.work(self._task.args)
         except HostFailed as failure:
             return failure.result
-        except (WtError, Refusal, OSError) as error:
-            return {"failed": True, "msg": str(error)}
 
     def work(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         raise NotImplementedError

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from tests.host.fakes import KERNEL_PROFILES, FakeHost, sha256
-from wt.host import applier, guard, guard_service, release, rollout, roost, switch
+from wt.host import applier, guard, guard_service, release, roost, switch
 from wt.host.findings import inspect_host
 from wt.host.journal import Journal
 from wt.host.system import Refusal
@@ -87,7 +87,7 @@ class FleetHost(FakeHost):
     def order(self, after, backwards=False, id="1", seconds=600):
         last = switch.read(self)
         before = last.before if last and last.pending else Journal(self).settings()
-        return rollout.Order(id, backwards, before, after, PROOF, seconds)
+        return switch.Order(id, backwards, before, after, PROOF, seconds)
 
     def state(self):
         """Everything but the journal, releases that are not current, and what the package manager keeps."""

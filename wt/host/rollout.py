@@ -28,7 +28,7 @@ from . import (
 from .converge import Outcome, converge
 from .journal import Journal
 from .registry import CONTROLS
-from .switch import Switch
+from .switch import Order, Switch
 from .system import Host, Missing, Refusal
 
 POLL_SECONDS = 0.5
@@ -37,17 +37,6 @@ START_SECONDS = 180.0
 # Longer than a guard can take to switch, go back and verify.
 _PATIENCE_SECONDS = 4 * 3600
 _PROVER = f"{journal.PRIVATE}/prover"
-
-
-@dataclass(frozen=True)
-class Order:
-    id: str
-    backwards: bool
-    #: The generation that the controller saw, and the one that it wants.
-    before: dict[str, Any]
-    after: dict[str, Any]
-    proof: dict[str, Any]
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -119,7 +108,7 @@ def begin(host: Host, order: Order, delivery: Delivery) -> int:
                 stored = roost.store(host, order.after[roost.Roost.name], delivery.secret)
                 order = replace(order, after={**order.after, roost.Roost.name: stored})
             begun = Switch(
-                last.serial + 1 if last else 1, earlier=last.rollout if last else None, **vars(order)
+                **vars(order), serial=last.serial + 1 if last else 1, earlier=last.rollout if last else None
             )
             return begun.save(host).serial
         except Exception:

@@ -39,19 +39,28 @@ _PENDING = ("staged", "switching", "unconfirmed", "reverting")
 
 
 @dataclass(frozen=True)
-class Switch:
-    #: Counts this host's switches.
-    serial: int
+class Order:
+    """What a controller asks for."""
+
     #: The same on every host of one rollout. A later rollout's sorts later.
     id: str
     #: Whether an operator's rollback asked for it.
     backwards: bool
+    #: The generation that the controller saw, and the one that it wants.
     before: dict[str, Any]
     after: dict[str, Any]
     #: The verify role's variables.
     proof: dict[str, Any]
     #: How long it may stay unconfirmed.
     seconds: float
+
+
+@dataclass(frozen=True)
+class Switch(Order):
+    """An order that the host has taken, and how far it has got."""
+
+    #: Counts this host's switches.
+    serial: int
     #: What `rollout` was before this switch.
     earlier: dict[str, Any] | None = None
     state: Literal["staged", "switching", "unconfirmed", "confirmed", "reverting", "reverted", "stuck"] = (
