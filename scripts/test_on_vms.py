@@ -36,6 +36,9 @@ def main() -> int:
 
 
 def run(name: str, step: str, keep: bool) -> tuple[bool, str]:
+    if keep and step == "test" and name != PYTEST:
+        # Molecule keeps a VM by skipping every destroy, also the one that gives a test a new VM.
+        run(name, "destroy", keep=False)
     scratch = ROOT / "build" / "test-vm" / name
     report = scratch / "junit.xml"
     report.unlink(missing_ok=True)
