@@ -62,7 +62,7 @@ def test_selection_and_exit_status(flags, ids, status, verify):
         (["--skip", "fs.hoem"], "did you mean fs.home?"),
         (["--waivers", "/nonexistent"], "/nonexistent: No such file"),
         (["--output", "/nonexistent/report"], "/nonexistent/report: No such file"),
-        (["--config", "/nonexistent"], "cannot read the policy"),
+        (["--config", "/nonexistent"], "/nonexistent: cannot read it"),
         (["--config", ""], "empty path"),
     ],
 )

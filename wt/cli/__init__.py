@@ -104,7 +104,12 @@ def _answer_without_command(words: list[str]) -> int:
     if words in (["--help"], ["-h"], ["help"], ["egg", "--help"], ["egg", "-h"]):
         print(usage)
         return 0
-    if words not in ([], ["egg"]):
-        tell(f"there is no command {' '.join(words[: 2 if words[0] == 'egg' else 1])!r}")
+    if words[:1] == ["egg"] and words[1:]:
+        from wt.policy.profiles import PROFILES
+
+        fix = f"name one of {', '.join(PROFILES)}; `wt egg exec -- COMMAND` runs any other program"
+        tell(f"there is no command or agent {' '.join(words[:2])!r}\nfix: {fix}")
+    elif words and words != ["egg"]:
+        tell(f"there is no command {words[0]!r}")
     print(usage, file=sys.stderr)
     return 2

@@ -6,6 +6,9 @@ import argparse
 import contextlib
 import json
 import logging
+import os
+import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 from wt._errors import WtError
@@ -14,6 +17,9 @@ from wt._text import printable, tell
 from wt.cli import manage, roost_daemon, wing
 from wt.roost import database
 from wt.wing import daemon, identity, process
+
+# These prepare a roost that has not started yet.
+_MAKE_THE_DATABASE = ("user.add", "org.create")
 
 
 def main(argv: list[str]) -> int:
@@ -112,11 +118,26 @@ def _operate(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     from wt.roost import management
     from wt.roost.handlers import RefusalError
 
-    identity.claim(state_dir())
     try:
-        with contextlib.closing(database.connect(state_dir())) as store:
+        with _directory_for(operation) as directory, contextlib.closing(database.connect(directory)) as store:
             return management.perform(store, None, operation, arguments)
     except RefusalError as refusal:
         raise WtError(str(refusal), refusal.fix) from None
     except sqlite3.OperationalError as error:
         raise WtError(f"cannot use {database.NAME}: {error}") from None
+
+
+@contextlib.contextmanager
+def _directory_for(operation: str) -> Iterator[str]:
+    """An empty database, left under the wrong account, is one that `wt roost backup` would then copy."""
+    state = state_dir()
+    identity.claim(state)
+    exists = os.path.lexists(os.path.join(state, database.NAME))
+    if not exists:
+        fix = "if the roost is elsewhere, run this as its account, with its WINGTHING_DIR"
+        tell(f"warning: no roost has run in {state}\nfix: {fix}")
+    if exists or operation in _MAKE_THE_DATABASE:
+        yield state
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield scratch

@@ -39,7 +39,7 @@ def read(path: str) -> bytes:
             _require_regular(path, os.fstat(file.fileno()))
             content = file.read(MAX_BYTES + 1) or b""
     except OSError as error:
-        cause = f"{printable(path)}: cannot read the policy: {error.strerror}"
+        cause = f"{printable(path)}: cannot read it: {error.strerror}"
         raise PolicyError(cause, "check the path, where any link leads, and the permissions") from None
     if len(content) > MAX_BYTES:
         raise PolicyError(

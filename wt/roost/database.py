@@ -111,6 +111,8 @@ def back_up(state_dir: str, target: str) -> None:
     directory = os.path.dirname(os.path.abspath(target))
     if os.path.lexists(target) or not os.path.isdir(directory):
         raise WtError(f"cannot make {target}", "name a new file in a directory that exists")
+    if not os.access(directory, os.W_OK | os.X_OK):
+        raise WtError(f"this account cannot write in {directory}", f"name a new file in {state_dir}")
     with tempfile.NamedTemporaryFile(dir=directory) as draft:
         try:
             with (

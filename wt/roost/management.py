@@ -127,7 +127,8 @@ class _Management:
         if self._role_in(org) != "owner":
             raise _forbidden(f"only an owner deletes {org}")
         if any(wing.org == org for wing in self._directory.wings()):
-            raise RefusalError(409, "in_use", f"{org} still has wings", "remove them first")
+            fix = "`wt org wings` lists them, and `wt org remove-wing ID` removes one"
+            raise RefusalError(409, "in_use", f"{org} still has wings", fix)
         self._directory.remove_org(org)
         return self._done("org_deleted", org=org)
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from wt.roost import audit, management
 from wt.roost.accounts import Identity
 from wt.roost.database import transaction
-from wt.roost.directory import ORG_NAME
+from wt.roost.directory import ORG_NAME, ROOST_USER
 from wt.roost.handlers import IDENTITY, RefusalError, json_body, serves
 from wt.roost.relay import MOST_SOCKETS, Relay
 from wt.roost.team_accounts import TeamAccounts
@@ -98,6 +98,9 @@ class TeamApi:
         if known is None:
             if self._directory.count_wings(identity.user.id) >= MOST_SOCKETS["wing"]:
                 raise RefusalError(409, "busy", f"this account has {MOST_SOCKETS['wing']} wings already")
+        elif known.user_id == ROOST_USER.id:
+            fix = "enrol on another machine, or with another WINGTHING_DIR"
+            raise RefusalError(409, "taken", "that is the roost's own wing, which needs no enrolment", fix)
         elif known.user_id != identity.user.id:
             raise RefusalError(409, "taken", "that wing id belongs to another account", fix)
         elif identity.kind == "enrolment":

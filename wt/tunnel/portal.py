@@ -63,13 +63,14 @@ def address(state_dir: str) -> str:
 
 def secret(state_dir: str) -> bytes:
     """It can do all that the person can."""
-    return _read(os.path.join(state_dir, SECRET))
+    return _read(os.path.join(state_dir, SECRET), "run `wt serve --local` first")
 
 
 def wing_secret(state_dir: str) -> bytes:
     """It can only register a wing and read the passkeys' public keys, so another machine may have it."""
     narrow, wide = (os.path.join(state_dir, name) for name in (WING_SECRET, SECRET))
-    return _read(wide if files.exists(wide) and not files.exists(narrow) else narrow)
+    fix = f"run `wt serve --local` first, or copy {WING_SECRET} from the portal's machine"
+    return _read(wide if files.exists(wide) and not files.exists(narrow) else narrow, fix)
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -176,10 +177,9 @@ def _refusal(url: str, status: int) -> WtError:
     return WtError(f"the portal at {url} refused: {reasons.get(status, f'status {status}')}")
 
 
-def _read(path: str) -> bytes:
+def _read(path: str, fix_if_missing: str) -> bytes:
     if not files.exists(path):
-        fix = f"run `wt serve --local` first, or copy {WING_SECRET} from the portal's machine"
-        raise WtError(f"there is no {path}", fix)
+        raise WtError(f"there is no {path}", fix_if_missing)
     text, status = files.read(path).strip(), os.stat(path)
     if status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o077:
         raise WtError(f"{path} is open to other users", f"make it yours, and run chmod 600 {path}")
