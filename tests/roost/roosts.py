@@ -6,9 +6,13 @@ import os
 import tempfile
 
 from tests.roost.portals import ANY_PORT, Portal, registration
+from tests.wing.relay.bench import until
+from wt._paths import state_dir
 from wt.roost import database, emails, management, server, settings, tokens
 from wt.tunnel import roost_api
 from wt.wing import enrolment
+from wt.wing.relay.link import Link
+from wt.wing.service import Wing, read_settings
 
 # Contacted only at a login, and tests that log in name a real one.
 NO_PROVIDER = settings.Provider("http://127.0.0.1:0", "wt")
@@ -79,6 +83,17 @@ class Roost(Portal):
 
     def records(self, event):
         return [each for each in self.operate("audit.list")["records"] if each["event"] == event]
+
+
+@contextlib.asynccontextmanager
+async def own_wing(**flags):
+    """The shared wing of the roost in the scratch state directory, on this event loop."""
+    flags["shared"] = True
+    wing = Wing(read_settings(state_dir(), flags), flags)
+    link = asyncio.create_task(Link(wing, "").keep())
+    await until(lambda: wing.relay_status["portal_connected"])
+    yield wing
+    link.cancel()
 
 
 class TeamSockets:

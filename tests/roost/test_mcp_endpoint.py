@@ -3,18 +3,17 @@
 import asyncio
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.roost.roosts import Roost
+from tests.roost.roosts import Roost, own_wing
 from tests.wing import wings
 from tests.wing.relay.bench import asynchronous, until
 from wt._paths import state_dir
 from wt.mcp.tools import TOOLS
 from wt.roost import mcp_endpoint
 from wt.wing import identity
-from wt.wing.relay.link import Link
-from wt.wing.service import Wing, read_settings
 
 ANN, BOB = "ann@example.com", "bob@example.com"
 JSON = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
@@ -26,15 +25,6 @@ def served(workspace):
     with Roost(state=state_dir(), own_wing=identity.wing_id(state_dir())) as roost:
         yield roost
     wings.end_everything()
-
-
-@contextlib.asynccontextmanager
-async def own_wing():
-    wing = Wing(read_settings(state_dir(), {"shared": True}), {"shared": True})
-    link = asyncio.create_task(Link(wing, "").keep())
-    await until(lambda: wing.relay_status["portal_connected"])
-    yield wing
-    link.cancel()
 
 
 @contextlib.asynccontextmanager
@@ -70,7 +60,9 @@ async def test_both_revisions_share_one_users_sessions_grants_and_bounds(served)
             assert "wingthing-sandbox" in client.instructions
             listed = {tool.name for tool in (await client.list_tools()).tools}
             assert TOOLS.keys() - listed == {"agent_run", "agent_steer"}
-        script = ["sh", "-c", "echo é$((6*7)); exec cat", "x" * 90_000]
+        confined = f"! test -e {state_dir()}/wing_key && test $$ -lt 20"
+        script = ["sh", "-c", f"{confined} && echo é$((6*7)); exec cat", "x" * 90_000]
+        assert Path(state_dir(), "wing_key").exists()
         started = await older.call_tool("terminal_start", {"command": script, "label": "s"})
         assert not started.is_error, started.structured_content
         waited = await current.call_tool("terminal_wait", {"session": "s", "contains": "é42"})

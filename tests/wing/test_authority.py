@@ -1,6 +1,8 @@
-"""Every role against every operation, through each transport's own way into the wing.
+"""Every role against every operation of authority.py, through each transport's own way into the wing.
 
-Only the starting of a process is left out. What a jail holds is in test_shared.py.
+Only the starting of a process is left out. A real egg starts through the socket in test_sessions.py, the
+relay in tests/browser, a direct channel in tests/roost/test_fleet_rehearsal.py and HTTP in
+tests/roost/test_mcp_endpoint.py. What a jail holds is in test_shared.py.
 """
 
 import asyncio
@@ -8,20 +10,37 @@ import contextlib
 import json
 import os
 import shutil
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from tests.mcp import remotes
 from tests.networks import own_network
-from tests.wing import wings
+from tests.roost.roosts import Roost, own_wing
+from tests.wing import authority, wings
+from tests.wing.authority import (
+    BEARERS,
+    EVERYONE,
+    MAY,
+    MCP_ROWS,
+    PASSKEY,
+    RELAY_ROWS,
+    ROLES,
+    ROOST,
+    RULES,
+    TELLING,
+    WINGS,
+    departures,
+    ended,
+)
 from tests.wing.people import person
-from tests.wing.relay.bench import Relay, asynchronous
+from tests.wing.relay.bench import Relay, asynchronous, refusal
 from wt._errors import WtError
 from wt._paths import state_dir
-from wt.access import audit
 from wt.access.decision import Caller, Need, allows, decide
 from wt.access.grants import GRANTS
 from wt.access.people import Rank, Remote
@@ -29,57 +48,10 @@ from wt.mcp.tools import OPERATOR_TOOLS, TOOLS
 from wt.terminal import files, spawn, store
 from wt.wing import daemon, identity, server
 from wt.wing.relay import gate
-from wt.wing.relay.tools import OFFERS
 from wt.wing.remote_mcp import RemoteClient
 
-ROOST = "https://localhost"
-RULES = """
-admins: [Trusted@example.com]
-paths: [~/open, {path: ~/named, members: [named@example.com]}]
-allow_unsandboxed: true
-"""
-WINGS = {"personal": {}, "org": {"org": "team"}, "roost's": {"shared": True}}
-# fmt: off
-# A user's id, the role that the roost stamps, and what they are on each of WINGS.
-ROLES = [
-    ("bound",    "owner",  ("owner", "owner",  "owner")),
-    ("bound",    "member", ("owner", "owner",  "owner")),
-    ("bound",    "",       (None,    None,     "owner")),
-    ("founder",  "owner",  (None,    "admin",  "admin")),
-    ("deputy",   "admin",  (None,    "admin",  "admin")),
-    ("trusted",  "member", (None,    "admin",  "admin")),
-    ("trusted",  "",       (None,    None,     "admin")),
-    ("named",    "member", (None,    "named",  "named")),
-    ("plain",    "member", (None,    "member", "member")),
-    ("plain",    "",       (None,    None,     "member")),
-    ("plain",    "root",   (None,    None,     None)),
-    ("local",    "owner",  (None,    None,     None)),
-    ("..",       "owner",  (None,    None,     None)),
-    ("",         "owner",  (None,    None,     None)),
-]
-EVERYONE = {"owner", "admin", "named", "member"}
-# Who may, by what the operation is aimed at: in person through the relay, and as an MCP client.
-MAY = {
-    "nothing":            (EVERYONE,                    EVERYONE),
-    "open":               (EVERYONE,                    EVERYONE),
-    "named":              ({"owner", "admin", "named"}, {"owner", "admin", "named"}),
-    "outside":            (set(),                       set()),
-    "own":                (EVERYONE,                    EVERYONE),
-    "own outside":        (set(),                       set()),
-    "own unsandboxed":    (EVERYONE,                    EVERYONE),
-    "another's":          ({"owner", "admin"},          set()),
-}
-MAY_TYPE = MAY | {
-    "own unsandboxed":    ({"owner"},                   set()),
-    "another's":          ({"owner"},                   set()),
-}
-# fmt: on
-# Every role meets every operation, but only the first of each standing meets every aim. For the others,
-# these tell one standing from the next, and a stranger from everyone.
-TELLING = {True: ("nothing", "named", "another's"), False: ("nothing", "open", "own")}
-TYPING = ("terminal_send", "agent_steer", "pty.attach")
-PLAIN = {"agent": "claude", "prompt": "go", "input": "x", "name": "renamed", "id": "x", "approve": True}
-PLAIN |= {"command": ["true"], "environment": [], "cols": 80, "rows": 24}
+MCP_TOOLS = TOOLS | OPERATOR_TOOLS
+CEREMONIES = {"passkey.auth.finish": "passkey.auth.begin", "passkey.response": "passkey.challenge"}
 
 
 @pytest.fixture(autouse=True)
@@ -102,124 +74,122 @@ def scene(home, monkeypatch):
     return started
 
 
-def ended(kind, owner, where="open", isolation="wingthing-sandbox"):
-    """The record of a session that is over."""
-    directory = Path(state_dir(), "eggs", spawn.new_id())
-    directory.mkdir(parents=True)
-    facts = {"kind": kind, "owner": owner, "cwd": str(Path.home() / where), "isolation": isolation}
-    store.write_meta(directory, {**facts, "agent": "claude", "model": "", "seconds": "1"})
-    (directory / files.PID).touch()
-    (directory / files.STATUS).write_text("0")
-    return directory.name
+def tunnel_tools(wing):
+    return {name: offer.tool for name, offer in wing.remote_offers.items()}
 
 
-def cases(tools, principal):
-    """Each tool, with each thing that it can be aimed at."""
-    for old in store.terminals(state_dir()):
-        shutil.rmtree(old.directory)
-    sessions = {
-        kind: {
-            "own": ended(kind, principal),
-            "own outside": ended(kind, principal, "outside"),
-            "own unsandboxed": ended(kind, principal, isolation="outer-boundary"),
-            "another's": ended(kind, "user:another"),
-        }
-        for kind in ("terminal", "run")
-    }
-    places = {name: str(Path.home() / name) for name in ("open", "named", "outside")}
-    aims = {"cwd": places, "path": places, "session": sessions["terminal"], "run_id": sessions["run"]}
-    aims["run_ids"] = {aim: [run] for aim, run in sessions["run"].items()}
-    for name, tool in tools.items():
-        arguments = {key: PLAIN[key] for key in tool.required.keys() & PLAIN}
-        key = next((key for key in aims if key in tool.schema["properties"]), None)
-        for aim, value in aims[key].items() if key else [("nothing", None)]:
-            yield name, aim, arguments | ({key: value} if key else {})
+def test_every_operation_has_a_row_that_aims_it_wherever_it_can_be_aimed():
+    aiming = authority.targets("", ()).keys() - {None}
+    for rows, tools in ((MCP_ROWS, MCP_TOOLS), (RELAY_ROWS, tunnel_tools(Relay().wing))):
+        listed = {name: {aimed_by} - {None} for _, name, aimed_by, _ in authority.operations(rows)}
+        assert listed == {name: aiming & tool.schema["properties"].keys() for name, tool in tools.items()}
 
 
-async def is_allowed(call, name, arguments):
-    """By the record, since what is allowed can still fail: nobody can type into a session that is over."""
-    log = Path(state_dir(), audit.NAME)
-    log.write_text("")
-    answered = False
-    with contextlib.suppress(WtError):
-        await call(name, arguments)
-        answered = True
-    allowed = "allowed" in [record["decision"] for record in wings.audit()]
-    assert allowed or not answered
-    return allowed
-
-
-async def check(call, tools, principal, standing, started, aims=MAY, *, in_person=False):
-    wrong = []
-    for name, aim, arguments in cases(tools, principal):
-        if aim not in aims:
-            continue
-        may = (MAY_TYPE if name in TYPING else MAY)[aim][not in_person]
-        started.clear()
-        if await is_allowed(call, name, arguments) != (standing in may and name not in OPERATOR_TOOLS):
-            wrong.append((name, aim))
-        for argv in started:
-            assert ("--jailed" in argv) == (standing != "owner") and "--unsandboxed" not in argv
-    return wrong
-
-
-def everyone(kind):
-    relay = Relay(RULES, roost=ROOST, **WINGS[kind])
-    met = {None} if kind == "roost's" else {None, *EVERYONE}
+def everyone(relay, kind, thorough=()):
+    """The first role to have each `thorough` standing meets every aim."""
+    unmet = set(thorough)
     for user, role, standings in ROLES:
         standing = standings[list(WINGS).index(kind)]
         stamps = {"sender_user_id": user, "sender_email": f"{user}@example.com", "sender_org_role": role}
         principal = relay.wing.settings.rules.owner if standing == "owner" else f"user:{user}"
-        aims = TELLING[bool(standing)] if standing in met else MAY
-        met.add(standing)
+        aims = MAY if standing in unmet else TELLING[bool(standing)]
+        unmet.discard(standing)
         yield (user, role), relay.client(**stamps), principal, standing, aims
 
 
-async def through_the_relay(client, name, arguments):
-    if name == "pty.attach":
-        return await client.attach(arguments["session"])
-    return await client.request(name, **arguments)
+async def through_the_relay(client, operation, arguments):
+    if operation.startswith("pty.attach"):
+        return await client.attach(arguments["session"], spectate=operation.endswith("/watch"))
+    if operation in CEREMONIES:
+        begun = {"challenge_id": "none", "challenge": "", "rp_id": "localhost"}
+        with contextlib.suppress(WtError):
+            begun = await client.request(CEREMONIES[operation])
+        arguments = PASSKEY.answer(begun)
+    return await client.request(operation, **arguments)
 
 
 @pytest.mark.parametrize("kind", WINGS)
 @asynchronous
-async def test_the_relay(kind, scene):
-    tools = {name: offer.tool for name, offer in OFFERS.items()}
-    for who, client, principal, standing, aims in everyone(kind):
-        call = partial(through_the_relay, client)
-        assert await check(call, tools, principal, standing, scene, aims, in_person=True) == [], who
+async def test_the_relay(kind, scene, monkeypatch):
+    # An offer that is allowed then opens no socket. The next test makes real ones.
+    monkeypatch.setitem(sys.modules, "wt.tunnel.webrtc", None)
+    pinned = [{"key": PASSKEY.key, "user_id": user} for user in {row[0] for row in ROLES} - {"", ".."}]
+    relay = Relay(f"{RULES}allow_keys: {json.dumps(pinned)}", roost=ROOST, **WINGS[kind])
+    tools = tunnel_tools(relay.wing)
+    for who, client, *standing in everyone(relay, kind, EVERYONE if kind == "roost's" else ()):
+        assert (
+            await departures(partial(through_the_relay, client), RELAY_ROWS, tools, *standing, scene) == []
+        ), who
 
 
-async def check_lines(dial, kind, started, *, served=True):
-    tools = TOOLS | OPERATOR_TOOLS
-    for who, client, principal, standing, aims in everyone(kind):
-        if standing is None or not served:
-            with pytest.raises(WtError):
-                await dial(client)
+@own_network
+@asynchronous
+async def test_a_direct_channel(scene):
+    """This kind of wing serves the most roles. Who may make an offer to the others is tested above."""
+    relay = Relay(RULES, roost=ROOST, shared=True)
+    for who, client, principal, standing, aims in everyone(relay, "roost's", ("owner", "admin")):
+        if standing is None:
+            assert await refusal(client.request("webrtc.offer", sdp="")) == "not_allowed", who
             continue
-        line = await dial(client)
+        line = await remotes.direct(client)
         assert line.tools == list(TOOLS)
-        assert await check(line.call, tools, principal, standing, started, aims) == [], who
+        assert await departures(line.call, MCP_ROWS, MCP_TOOLS, principal, standing, aims, scene) == [], who
         await line.close()
 
 
-@pytest.mark.parametrize("kind", WINGS)
-@own_network
+def bearer(roost, name, role, kind, restriction):
+    email = f"{name}@example.com"
+    token = roost.browser(email) if kind == "browser" else roost.token(email, kind)
+    if role:
+        roost.operate("org.add", org=roost.options.org, user=email, role=role)
+    if restriction:
+        roost.operate("user.set", user=email, **{restriction: True})
+    return token, f"user:{roost.account(email)}"
+
+
+async def post(session, token, tool, arguments):
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": tool, "arguments": arguments},
+    }
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
+    async with session.post("/mcp", json=call, headers=headers) as response:
+        answer = await response.json()
+    assert response.status in (200, 401, 403), answer
+    if response.status != 200 or answer["result"]["isError"]:
+        raise WtError(str(answer))
+
+
+@pytest.mark.parametrize("org", BEARERS)
 @asynchronous
-async def test_a_direct_channel(kind, scene):
-    await check_lines(remotes.direct, kind, scene)
+async def test_the_http_endpoint(org, scene):
+    wings.write("wing.yaml", RULES)
+    with Roost(state=state_dir(), own_wing=identity.wing_id(state_dir()), org=org) as roost:
+        async with own_wing(org=org), aiohttp.ClientSession(roost.url) as session:
+            for *who, standing in BEARERS[org]:
+                token, principal = bearer(roost, *who)
+                aims = MAY if org and standing == "member" else TELLING[bool(standing)]
+                call = partial(post, session, token)
+                assert await departures(call, MCP_ROWS, MCP_TOOLS, principal, standing, aims, scene) == [], (
+                    who
+                )
 
 
 @pytest.mark.parametrize("kind", WINGS)
 @asynchronous
-async def test_the_http_endpoint(kind, scene):
-    await check_lines(remotes.http, kind, scene, served=kind == "roost's")
+async def test_what_no_honest_roost_sends_on_behalf_of_its_http_endpoint(kind):
+    for _, client, _, standing, _ in everyone(Relay(RULES, roost=ROOST, **WINGS[kind]), kind):
+        if standing is None or kind != "roost's":
+            with pytest.raises(WtError, match=r"no role|rejected"):
+                await remotes.http(client)
 
 
 @pytest.mark.parametrize("kind", WINGS)
 @asynchronous
 async def test_the_local_socket(kind, scene):
-    wing, tools = Relay(RULES, **WINGS[kind]).wing, TOOLS | OPERATOR_TOOLS
+    wing = Relay(RULES, **WINGS[kind]).wing
     standing, aims = ("owner", MAY) if kind == "personal" else (None, TELLING[False])
 
     def call(hello, name, arguments):
@@ -228,12 +198,15 @@ async def test_the_local_socket(kind, scene):
 
     with daemon._listener(state_dir()) as listener:
         async with await server.Server(wing).start(listener):
-            for name, principal in {"": wing.settings.rules.owner, "planner": "planner"}.items():
+            clients = [("", wing.settings.rules.owner, TELLING[bool(standing)]), ("planner", "planner", aims)]
+            for name, principal, own_aims in clients:
                 client = partial(asyncio.to_thread, call, {"client": name})
-                assert await check(client, tools, principal, standing, scene, aims) == []
+                assert (
+                    await departures(client, MCP_ROWS, MCP_TOOLS, principal, standing, own_aims, scene) == []
+                )
             operator = partial(asyncio.to_thread, call, {"operator": True})
-            for name, aim, arguments in cases(tools, "planner"):
-                assert aim not in aims or await is_allowed(operator, name, arguments), (name, aim)
+            for name, aim, arguments, _ in authority.cases(MCP_ROWS, MCP_TOOLS, "planner", aims):
+                assert await authority.is_allowed(operator, name, arguments), (name, aim)
 
 
 @pytest.mark.parametrize("name", ["principal", "owner", "role", "grants", "paths", "unsandboxed", "config"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import os
 import re
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -19,6 +20,7 @@ _LOCAL_USER = "local"
 _ROLES = ("owner", "admin", "member")
 # It names a directory.
 _USER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+_TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Rank(enum.Enum):
@@ -114,4 +116,4 @@ class Territory:
 
 def folded(email: str) -> str:
     """Only ASCII is folded: Unicode's rules would make the Kelvin sign another person's K."""
-    return "".join(letter.lower() if letter.isascii() else letter for letter in email)
+    return email.translate(_TO_LOWER)
