@@ -5,21 +5,27 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import aclosing
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from tests.mcp import remotes
 from tests.networks import ADDRESS, own_network
+from tests.roost.roosts import Roost, own_wing
 from tests.wing import wings
 from tests.wing.relay.bench import Relay, asynchronous, terminal, until, visible
 from wt._errors import WtError
-from wt.mcp import control, lines
+from wt._paths import state_dir
+from wt.mcp import connect, control, lines
 from wt.mcp.remote import LostError, Route
 from wt.mcp.tools import TOOLS
+from wt.terminal import store
 from wt.tunnel import ice
 from wt.tunnel.channel import ClosedError
 from wt.tunnel.keys import ChangedKeyError
+from wt.tunnel.login import Login
+from wt.wing import identity, sessions
 from wt.wing.relay import conversation, direct
 
 
@@ -121,6 +127,63 @@ async def test_local_changes_apply_to_an_open_channel_and_to_its_waits():
     relay.configure("")
     assert await line.call("terminal_list", {})
     await refused("its own user", remotes.direct(relay.client(sender_user_id="u-stranger")))
+
+
+@own_network
+@asynchronous
+async def test_paths_admins_and_bounds_apply_to_an_open_channel_and_to_its_waits(home, workspace):
+    rules = f"paths: [{{path: {workspace}, members: [ben@example.com]}}]\n"
+    admin = rules + "admins: [ann@example.com]\n"
+    relay = Relay(admin, org="team")
+    stamps = {"sender_user_id": "ann", "sender_email": "ann@example.com", "sender_org_role": "member"}
+    line = await remotes.direct(relay.client(**stamps))
+    session = {"session": terminal(owner="user:ann")}
+
+    async def waiting(count, text):
+        wait = asyncio.create_task(line.call("terminal_wait", session | {"contains": text}))
+        await waits(count)
+        return wait
+
+    wait = await waiting(1, "one")
+    relay.configure(admin + "direct_mcp: {max_sessions: 1}")
+    await refused("max_sessions is 1", line.call("terminal_start", {}))
+    await line.call("terminal_send", session | {"input": "one"})
+    assert (await wait)["outcome"] == "matched"
+
+    for count, narrower in enumerate((rules, f"paths: [{home}/elsewhere]\nadmins: [ann@example.com]"), 2):
+        relay.configure(admin)
+        wait = await waiting(count, f"secret {count}")
+        relay.configure(narrower)
+        await refused("outside your `paths`", line.call("sandbox_explain", {"cwd": str(workspace)}))
+        await refused("no session", line.call("terminal_read", session))
+        await sessions.send(store.terminals(state_dir())[0], f"secret {count}", enter=False)
+        await refused("outside your `paths`", wait)
+
+
+@own_network
+@asynchronous
+async def test_a_direct_only_account_is_judged_at_each_dial_and_never_falls_back(home, monkeypatch):
+    """The roost's own wing is the one that would take MCP through the relay."""
+    wings.write("wing.yaml", "")
+    wing_id = identity.wing_id(state_dir())
+    with Roost(state=state_dir(), own_wing=wing_id, org="team") as roost:
+        roost.org("team", ann="member", ben="member")
+        roost.operate("user.set", user="ann@example.com", direct_only=True)
+
+        async def call(name, seconds=60):
+            me = Login(roost.url, roost.token(f"{name}@example.com"), "")
+            async with aclosing(connect.Wings(me, connect.Options(str(home), "test", seconds, ()))) as found:
+                return await found.call("terminal_list", {"wing_id": wing_id})
+
+        async with own_wing(org="team"):
+            assert await call("ann") == {"sessions": [], "wing_id": wing_id}
+            roost.operate("org.remove", org="team", user="ann@example.com")
+            await refused("that wing is not connected", call("ann"))
+
+            # As behind a firewall that drops UDP.
+            monkeypatch.setattr("aioice.ice.StunProtocol.datagram_received", lambda *_: None)
+            await refused("(?s)no direct channel.*no call goes through the relay", call("ben", 2))
+        assert [each["tool"] for each in wings.audit()].count("terminal_list") == 1
 
 
 @own_network

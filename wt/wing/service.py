@@ -20,6 +20,7 @@ from wt.access.decision import Caller, Need, RefusedError, Rules
 from wt.access.grants import OPERATOR
 from wt.access.spawns import SpawnWindow
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
+from wt.terminal import store
 from wt.wing import config, credentials, identity, launch, run_tools, terminal_tools, wing_tools
 from wt.wing.call import Action, Call, Result, Settings
 
@@ -128,6 +129,7 @@ class Wing:
         # A name that is no tool's is the caller's own text, which the log does not take.
         name = tool if tool in self._offers(caller) else "(invalid)"
         entry = audit.Entry(principal, caller.actor, name, audit.digest(arguments), caller.isolation)
+        earlier = self.settings
         try:
             approved = await self._confirm(caller, tool, arguments, entry)
             turn = self._turn(caller, tool)
@@ -139,7 +141,10 @@ class Wing:
         admission = asyncio.create_task(self._admit(caller, tool, arguments, entry, approved))
         admission.add_done_callback(lambda _: turn.release())
         outcome = await asyncio.shield(admission)
-        return await outcome.perform() if isinstance(outcome, Action) else outcome
+        result = await outcome.perform() if isinstance(outcome, Action) else outcome
+        if self.settings is not earlier and (known := self._offers(caller)[tool].tool).reads_only:
+            await asyncio.to_thread(self._require_still, caller, known.grant, entry.target)
+        return result
 
     async def record_refusal(self, caller: Caller, entry: audit.Entry, *, relay_denied: bool = False) -> None:
         async with self._turn(caller):
@@ -181,6 +186,14 @@ class Wing:
             raise
         await self._record(entry, allowed=True)
         return await action.perform() if tool in _EXCLUSIVE else action
+
+    def _require_still(self, caller: Caller, grant: str, target: str) -> None:
+        """A wait can outlast the rules that allowed it, and must not then give what the new ones forbid."""
+        settings = self.settings
+        decision.decide(settings.rules, caller, Need(grant))
+        for session in store.terminals(settings.state_dir):
+            if session.id in target.split(","):
+                decision.decide(settings.rules, caller, Need(grant, session=session.meta))
 
     def _check(self, caller: Caller, tool: str, arguments: object, entry: audit.Entry) -> Call:
         settings, offer = self.settings, self._offers(caller).get(tool)
