@@ -265,7 +265,7 @@ def _admit(rules: Rules, caller: Caller) -> Client:
     if rules.people.shared:
         raise RefusedError("a shared wing serves no MCP on its local socket", "use `wt mcp connect`")
     if rules.locked:
-        raise RefusedError("this wing is locked, and serves no client", "set `locked: false` in wing.yaml")
+        raise RefusedError("this wing is locked, and serves no client", "run `wt wing unlock` on its machine")
     if caller.actor == rules.owner:
         raise RefusedError("the owner's id is not a client's name")
     client = rules.clients.listed.get(caller.actor)
