@@ -7,6 +7,8 @@ import socket
 import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 from urllib.parse import urlsplit
 
 import pytest
@@ -18,7 +20,7 @@ from tests.wing.wings import WT, cli
 from wt._errors import WtError
 from wt._paths import state_dir
 from wt.cli import serve
-from wt.roost import addresses, certificate
+from wt.roost import addresses, assets, certificate, local
 from wt.tls import authority
 from wt.tunnel import client, portal
 
@@ -63,6 +65,22 @@ def test_both_flags_are_judged_before_anything_is_made(never_serves, home, flag)
 )
 def test_flags_that_cannot_work(never_serves, arguments, message):
     assert message in cli(*arguments.split(), status=1)
+
+
+@pytest.mark.parametrize(("flags", "secure"), [((), None), (("--https",), ("127.0.0.1", 8443))])
+def test_the_default_addresses_and_what_a_build_without_npm_says(monkeypatch, tmp_path, flags, secure):
+    def run(_, *listeners_and_announce):
+        *listeners, announce = listeners_and_announce
+        assert listeners == [("127.0.0.1", 8080), secure]
+        announce(SimpleNamespace(origin="", wing_url="", link=lambda: "the link"))
+
+    monkeypatch.setattr(local, "run", run)
+    monkeypatch.setattr(assets, "DIRECTORY", tmp_path)
+    monkeypatch.setattr(serve, "tell", (said := []).append)
+    # Or the command would set up logging for the tests that follow.
+    monkeypatch.setattr(serve, "logging", mock.Mock())
+    assert cli("serve", "--local", *flags) == "the link\n"
+    assert said[0].startswith("warning:") and "without npm" in said[0]
 
 
 def test_no_other_server_can_have_either_address_of_localhost():

@@ -14,6 +14,7 @@ from tests.tls.support import needs
 from tests.wing.wings import cli
 from wt._errors import WtError
 from wt._paths import state_dir
+from wt.cli import main
 from wt.roost import addresses, database, settings
 from wt.tunnel import portal, roost_api
 from wt.wing import process
@@ -33,11 +34,12 @@ def status():
     return json.loads(cli("roost", "status", "--json"))
 
 
-def test_it_starts_with_its_shared_wing_warns_and_recovers_from_a_crash(configured, workspace):
+def test_it_starts_with_its_shared_wing_warns_and_recovers_from_a_crash(configured, workspace, capsys):
     start = ("roost", "start", "--addr", "127.0.0.1:0", "--paths", workspace)
     assert status()["running"] is False
     try:
-        cli(*start)
+        assert main([*map(str, start)]) == 0
+        assert "warning: WT_ROOST_ALLOWED_EMAILS is empty" in capsys.readouterr().err
         assert "WT_ROOST_ALLOWED_EMAILS is empty" in Path(state_dir(), "roost.log").read_text()
         eventually(lambda: status()["wings"] == 1)
         wing = process.running(state_dir())
@@ -46,7 +48,8 @@ def test_it_starts_with_its_shared_wing_warns_and_recovers_from_a_crash(configur
         roost.url, token = portal.address(state_dir()), roost.token(ANN)
         ((wing_id, listed),) = roost.roster(token).items()
         assert listed["role"] == ""
-        assert roost.admit_wing(token, wing_id).body["error"] == "taken"
+        refusal = roost.admit_wing(token, wing_id).body
+        assert refusal["error"] == "taken" and "another WINGTHING_DIR" in refusal["fix"]
 
         os.kill(status()["pid"], signal.SIGKILL)
         eventually(lambda: not process.running(state_dir(), "roost.pid"))
