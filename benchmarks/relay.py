@@ -16,6 +16,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
+import uvloop
+
 from wt.mcp.control import Connection
 from wt.terminal import client as holders
 from wt.terminal import store
@@ -165,7 +167,7 @@ def main() -> int:
         os.chdir(home / "project")
         os.environ.update(HOME=directory, WINGTHING_DIR=state)
         with portal_and_wing(state) as wing_id:
-            return int(not asyncio.run(measure(home, state, wing_id)))
+            return int(not uvloop.run(measure(home, state, wing_id)))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 from urllib.parse import urlsplit
 
+import uvloop
+
 from wt.roost import local
 from wt.roost.peer import Peer
 
@@ -47,7 +49,7 @@ class Relay:
         return [envelope for envelope in list(self.seen) if envelope["type"] == kind]
 
     def _pass_on(self, peer, text):
-        if not text.startswith("{"):
+        if not text.startswith(b"{"):
             return self._send(peer, text)
         envelope = json.loads(text)
         self.seen.append(envelope)
@@ -56,7 +58,8 @@ class Relay:
             return self._send(peer, text)
         (_, meddle), self._meddle = self._meddle, None
         for side, forged in meddle(envelope):
-            self._send(self.peers["wing" if side == "wing" else envelope["client_id"]], json.dumps(forged))
+            recipient = self.peers["wing" if side == "wing" else envelope["client_id"]]
+            self._send(recipient, json.dumps(forged).encode())
         return None
 
 
@@ -81,7 +84,7 @@ class Site:
                 await self._ending.wait()
 
         ready = threading.Event()
-        self._thread = threading.Thread(target=lambda: asyncio.run(serve()), daemon=True)
+        self._thread = threading.Thread(target=lambda: uvloop.run(serve()), daemon=True)
         # The portal has the NSS database under HOME trust the local CA, as it does for a person.
         with mock.patch.dict(os.environ, self.environment, clear=True):
             self._thread.start()

@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from urllib.parse import urlsplit
 
 import aiohttp
+import uvloop
 
 from tests.tunnel.authenticator import standard
 from wt._paths import state_dir
@@ -29,7 +30,7 @@ class Portal:
         self.state = state_dir()
         os.makedirs(self.state, 0o700, exist_ok=True)
         self._addresses, self._started = (plain, secure), Future()
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()))
+        self._thread = threading.Thread(target=lambda: uvloop.run(self._serve()))
 
     def __enter__(self):
         self._thread.start()

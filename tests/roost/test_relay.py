@@ -8,7 +8,7 @@ from tests.roost.portals import asynchronous, close_code, registration
 from wt._errors import WtError
 from wt.roost import peer, relay
 from wt.roost.local_accounts import LocalAccounts
-from wt.tunnel import envelopes
+from wt.tunnel import envelopes, frames
 
 LARGE = "x" * 60_000
 
@@ -110,7 +110,8 @@ async def test_a_bad_envelope_ends_its_sender_and_never_reaches_the_wing(sockets
     wing = await sockets.wing()
     bad = ["", "[]", '{"type": 1}', b'{"type": "t"}', '{"type": "t", "a": ' + "[" * 900 + "]" * 900 + "}"]
     bad += [json.dumps({"type": name}) for name in envelopes.NOT_FROM_CLIENTS]
-    grows_when_stamped = json.dumps({"type": "t", "a": "é" * 20_000}, ensure_ascii=False)
+    grows_when_stamped = json.dumps({"type": "t", "a": "x" * 65_500})
+    bad += [r'{"type": "t", "a": "\ud800"}', '{"type": "t", "a": NaN}']
     for frame, code in [*((each, 4400) for each in bad), (grows_when_stamped, 4400), ("x" * 65_537, 1009)]:
         client = await sockets.client()
         await (client.send_str if isinstance(frame, str) else client.send_bytes)(frame)
@@ -147,7 +148,7 @@ async def test_a_fast_client_is_slowed_and_loses_nothing(sockets, monkeypatch):
 @asynchronous
 async def test_a_client_that_stops_reading_holds_up_nobody_and_is_dropped(sockets, monkeypatch, limit):
     monkeypatch.setattr(*limit, 1 << 20)
-    monkeypatch.setattr(peer, "_SECONDS_TO_CLOSE", 60)
+    monkeypatch.setattr(frames, "SECONDS_TO_CLOSE", 60)
     wing = await sockets.wing()
     (slow, slow_id), (quick, quick_id) = await sockets.introduced(wing), await sockets.introduced(wing)
     # Well past what the kernel's buffers take.

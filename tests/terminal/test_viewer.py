@@ -1,20 +1,23 @@
 import asyncio
+import hashlib
 import os
 import signal
-from asyncio import run
 
 import pytest
+from uvloop import run
 
 from tests.terminal.terminals import ended, holder_pid, start
 from wt._errors import WtError
 from wt.terminal import client
-from wt.terminal.viewer import LARGEST_READ, OccupiedError, Viewer
+from wt.terminal.viewer import LARGEST_READ, OccupiedError, Size, Viewer
 
 
 async def read_until(viewer, marker=None):
     seen = bytearray()
     async with asyncio.timeout(60):
-        while not (marker and marker in seen[-2 * LARGEST_READ :]) and (output := await viewer.read()):
+        while not (marker and marker in seen[-2 * LARGEST_READ :]) and (output := await viewer.shown.get()):
+            if isinstance(output, Size):
+                output = b"<%dx%d>" % output
             assert len(output) <= LARGEST_READ
             seen += output
     return bytes(seen)
@@ -25,21 +28,20 @@ def test_typing_resizing_watching_and_taking_over():
 
     async def scenario():
         first, watcher = await Viewer.control(terminal, cols=90, rows=20), await Viewer.watch(terminal)
-        assert (watcher.cols, watcher.rows) == (90, 20)
+        assert watcher.first_size == (90, 20)
         with pytest.raises(WtError, match="read-only"):
-            await watcher.type(b"\r")
+            watcher.type(b"\r")
         with pytest.raises(OccupiedError):
             await Viewer.control(terminal, cols=80, rows=24)
         second = await Viewer.control(terminal, cols=80, rows=24, takeover=True)
         await read_until(first)
         assert first.end == "taken over"
-        await first.type(b"ignored\r")
-        await second.resize(100, 30)
-        await second.type(b"\r")
-        assert b"30 100" in await read_until(watcher, b"30 100")
-        assert (watcher.cols, watcher.rows) == (100, 30)
+        first.type(b"ignored\r")
+        second.resize(100, 30)
+        second.type(b"\r")
+        assert b"<100x30>" in (await read_until(watcher, b"30 100")).partition(b"30 100")[0]
         assert await client.preview(terminal, 1) == "30 100"
-        await second.type(b"\r")
+        second.type(b"\r")
         for viewer in (second, watcher):
             await read_until(viewer)
             assert (viewer.end, viewer.status) == ("exited", 5)
@@ -65,12 +67,31 @@ def test_a_stalled_viewer_holds_up_nobody_and_the_others_lose_no_byte():
         reader, stalled = await Viewer.control(terminal, cols=80, rows=24), await Viewer.watch(terminal)
         await read_until(reader, b"ready")
         for mark in (b"1.", b"2.", b"3."):
-            await reader.type(b"\r")
+            reader.type(b"\r")
             assert (await read_until(reader, mark)).count(0) == 2 << 20
-        await reader.type(b"typed as it ends")
+        reader.type(b"typed as it ends")
         await read_until(reader)
         assert b"3." in await read_until(stalled)
         assert [(each.skips, each.status) for each in (reader, stalled)] == [(0, 0), (1, 0)]
+
+    run(scenario())
+
+
+def test_a_paste_waits_for_a_command_that_is_not_reading_and_arrives_whole(tmp_path):
+    paste, go = os.urandom(1 << 20).hex().encode(), tmp_path / "go"
+    os.mkfifo(go)
+    terminal = start(f"stty raw -echo; echo ready; read x < {go}; head -c {len(paste)} | sha256sum")
+
+    async def scenario():
+        viewer, held_up = await Viewer.control(terminal, cols=80, rows=24), False
+        await read_until(viewer, b"ready")
+        for offset in range(0, len(paste), LARGEST_READ):
+            if send_later := viewer.type(paste[offset : offset + LARGEST_READ]):
+                if offset > 1 << 20 and not held_up:
+                    held_up = go.write_text("\n")
+                await send_later()
+        assert held_up
+        assert hashlib.sha256(paste).hexdigest().encode() in await read_until(viewer)
 
     run(scenario())
 
@@ -81,17 +102,18 @@ def test_closing_wakes_a_reader_and_a_killed_holder_is_lost():
     async def scenario():
         descriptors = len(os.listdir("/proc/self/fd"))
         closed, other = await Viewer.watch(terminal), await Viewer.watch(terminal)
-        await closed.read()
-        reading = asyncio.create_task(closed.read())
+        await closed.shown.get()
+        reading = asyncio.create_task(closed.shown.get())
         await client.describe(terminal)
         closed.close()
-        assert await reading == b""
+        assert await reading is None
         os.kill(holder_pid(terminal), signal.SIGKILL)
         await read_until(other)
         assert (other.end, other.status) == ("lost", None)
         assert len(os.listdir("/proc/self/fd")) == descriptors
 
-    run(scenario())
+    # uvloop keeps a descriptor in reserve from its first stream on.
+    asyncio.run(scenario())
 
 
 def test_spectate_false_refuses_a_watcher():

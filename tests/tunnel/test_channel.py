@@ -84,7 +84,7 @@ def test_a_sender_stops_at_the_window_and_goes_on_when_it_is_read(size):
 def test_a_peer_that_ignores_the_window_is_rejected():
     (sender, sent), (receiver, _) = end(b"a", b"b"), end(b"b", b"a")
     for _ in range(WINDOW // LARGEST_PLAINTEXT + 1):
-        sender._seal(Message("pty.input", bytes(LARGEST_PLAINTEXT)))
+        sender._seal(*Message("pty.input", bytes(LARGEST_PLAINTEXT)))
     for envelope in sent[:-1]:
         receiver.deliver(envelope)
     with pytest.raises(RejectedError, match="window"):

@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import uvloop
 from aiohttp import web
 
 from wt._errors import WtError
@@ -65,7 +66,7 @@ def until_signalled(
     # The usual soft limit of 1,024 is below the limits on connections.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    asyncio.run(serve())
+    uvloop.run(serve())
 
 
 @contextlib.asynccontextmanager

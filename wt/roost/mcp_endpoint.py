@@ -13,6 +13,7 @@ from typing import Any
 
 from aiohttp import web
 
+from wt._inbox import Inbox
 from wt.access.decision import SANDBOXED
 from wt.mcp import lines
 from wt.mcp.remote import Line, Route
@@ -20,7 +21,7 @@ from wt.mcp.tools import TOOLS, Tool
 from wt.roost.accounts import Accounts, Identity
 from wt.roost.handlers import IDENTITY, RefusalError, serves
 from wt.roost.relay import Relay
-from wt.tunnel import envelopes
+from wt.tunnel import codec, envelopes
 from wt.tunnel.client import Client
 
 PATH = "/mcp"
@@ -82,12 +83,10 @@ class _Visit:
     """One request's stay at the wing: a client at one end, and a peer of the relay at the other."""
 
     def __init__(self, relay: Relay, identity: Identity, wing_id: str, state_dir: str) -> None:
-        self.identity, self.closing = identity, False
+        self.identity = identity
         self._relay, self._wing_id = relay, wing_id
-        self._to_wing: asyncio.Queue[str | None] = asyncio.Queue()
-        self._client = Client(
-            lambda sent: self._to_wing.put_nowait(envelopes.encode(sent)), wing_id, state_dir
-        )
+        self.texts: Inbox[bytes] = Inbox()
+        self._client = Client(lambda sent: self.texts.put(codec.encode(sent)), wing_id, state_dir)
         self._route = Route(self._dial)
         self._carrier: asyncio.Task[None] | None = None
 
@@ -102,15 +101,11 @@ class _Visit:
         self.close(0)
         await self._route.close()
 
-    def send(self, text: str) -> None:
-        self._client.deliver(envelopes.parse(text))
-
-    async def receive(self) -> str | None:
-        return None if self.closing else await self._to_wing.get()
+    def send(self, text: bytes) -> None:
+        self._client.deliver(codec.parse(text))
 
     def close(self, code: int) -> None:
-        self.closing = True
-        self._to_wing.put_nowait(None)
+        self.texts.end(discard=True)
         self._client.close("the roost's wing is not running, or is not open to you")
 
     async def _dial(self) -> Line:

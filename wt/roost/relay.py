@@ -12,14 +12,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from aiohttp import WSCloseCode, web
 
+from wt._inbox import Wait
 from wt.roost import coordination
 from wt.roost.accounts import Accounts, User
 from wt.roost.handlers import IDENTITY, RefusalError, serves
-from wt.roost.peer import Client, Peer, Peers
-from wt.tunnel import envelopes
+from wt.roost.peer import BUSY, Client, Peer, Peers
+from wt.tunnel import codec, envelopes
 from wt.tunnel.envelopes import Envelope, RejectedError
 
 # For each user.
@@ -37,6 +39,12 @@ class _Client:
     role: str
     filter: coordination.Filter
     recorded: set[tuple[str, str]] = field(default_factory=set)
+    pace: _Pace = field(default_factory=lambda: _Pace(envelopes.ENVELOPES_A_SECOND))
+
+    def __post_init__(self) -> None:
+        user = self.peer.identity.user
+        sender = {"sender_user_id": user.id, "sender_email": user.email, "sender_org_role": self.role}
+        self.stamps = {"client_id": self.id, **sender}
 
 
 @dataclass
@@ -101,19 +109,19 @@ class Relay:
             async with peer.opened():
                 if wing := await self._enrol(peer):
                     try:
-                        await self._route_to_clients(wing)
+                        await peer.texts.each(partial(self._from_wing, wing))
                     finally:
                         self._remove(wing)
         return peer.response
 
     async def _enrol(self, peer: Peer) -> _Wing | None:
         try:
-            text = await asyncio.wait_for(peer.receive(), SECONDS_TO_REGISTER)
+            text = await asyncio.wait_for(peer.texts.get(), SECONDS_TO_REGISTER)
         except TimeoutError:
             raise RejectedError("a wing must register") from None
         if text is None:
             return None
-        listing = _listing(envelopes.parse(text))
+        listing = _listing(codec.parse(text))
         wing = _Wing(listing["wing_id"], peer, listing)
         if peer.identity.wing_id not in (None, wing.id):
             raise RejectedError("a wing registers with the id that it enrolled")
@@ -127,22 +135,21 @@ class Relay:
             self._remove(earlier)
         self._wings[wing.id] = wing
         _log.info("the wing %s has connected", wing.id)
-        peer.send(envelopes.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
+        peer.send(codec.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
         return wing
 
-    async def _route_to_clients(self, wing: _Wing) -> None:
-        while (text := await wing.peer.receive()) is not None:
-            envelope = envelopes.parse(text)
-            client_id = envelope.get("client_id")
-            client = wing.clients.get(client_id) if isinstance(client_id, str) else None
-            if envelope["type"] == envelopes.REGISTER:
-                if envelope.get("wing_id") != wing.id:
-                    raise RejectedError("a wing keeps its id")
-                wing.listing = _listing(envelope)
-                self._review_clients(wing)
-                wing.peer.send(envelopes.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
-            elif client and self._passes(wing, client, envelope, len(text)):
-                client.peer.send(text)
+    def _from_wing(self, wing: _Wing, text: bytes) -> None:
+        envelope = codec.parse(text)
+        client_id = envelope.get("client_id")
+        client = wing.clients.get(client_id) if isinstance(client_id, str) else None
+        if envelope["type"] == envelopes.REGISTER:
+            if envelope.get("wing_id") != wing.id:
+                raise RejectedError("a wing keeps its id")
+            wing.listing = _listing(envelope)
+            self._review_clients(wing)
+            wing.peer.send(codec.encode({"type": envelopes.REGISTERED, "wing_id": wing.id}))
+        elif client and (not client.filter.policy or self._passes(wing, client, envelope, len(text))):
+            client.peer.send(text)
 
     def _remove(self, wing: _Wing) -> None:
         if self._wings.get(wing.id) is wing:
@@ -170,23 +177,19 @@ class Relay:
         )
         wing.clients[client.id] = client
         try:
-            await self._route_to_wing(wing, client)
+            await peer.texts.each(partial(self._from_client, wing, client))
         finally:
             del wing.clients[client.id]
-            wing.peer.send(envelopes.encode({"type": envelopes.CLIENT_CLOSED, "client_id": client.id}))
+            wing.peer.send(codec.encode({"type": envelopes.CLIENT_CLOSED, "client_id": client.id}))
 
-    async def _route_to_wing(self, wing: _Wing, client: _Client) -> None:
-        user, pace = client.peer.identity.user, _Pace(envelopes.ENVELOPES_A_SECOND)
-        sender = {"client_id": client.id, "sender_user_id": user.id, "sender_email": user.email}
-        while (text := await client.peer.receive()) is not None:
-            await wing.peer.room()
-            if self._role(user, wing) != client.role or client.peer.closing:
-                client.peer.close(envelopes.CLOSE_NO_WING)
-                return
-            envelope, stamped = _stamped(text, {**sender, "sender_org_role": client.role})
-            if self._passes(wing, client, envelope, len(text)):
-                wing.peer.send(stamped)
-            await pace.wait()
+    def _from_client(self, wing: _Wing, client: _Client, text: bytes) -> Wait | None:
+        if self._role(client.peer.identity.user, wing) != client.role:
+            client.peer.close(envelopes.CLOSE_NO_WING)
+            return None
+        envelope, stamped = _stamped(text, client.stamps)
+        if not client.filter.policy or self._passes(wing, client, envelope, len(text)):
+            wing.peer.send(stamped)
+        return wing.peer.room if wing.peer.queued > BUSY else client.pace.count()
 
     def _passes(self, wing: _Wing, client: _Client, envelope: Envelope, size: int) -> bool:
         """A channel cannot outlive a missing envelope, so a refusal closes it at both ends."""
@@ -195,8 +198,8 @@ class Relay:
             return True
         if type(number := envelope.get("channel")) is int and 0 < number <= 1 << 31:
             closing = {"type": "channel.close", "client_id": client.id, "channel": number, "code": code}
-            client.peer.send(envelopes.encode(closing))
-            wing.peer.send(envelopes.encode(closing))
+            client.peer.send(codec.encode(closing))
+            wing.peer.send(codec.encode(closing))
         operation = coordination.operation(envelope)
         # Once for each connection, since a record costs a write to disk.
         if (operation, code) not in client.recorded:
@@ -245,11 +248,10 @@ class _Pace:
     def __init__(self, rate: int) -> None:
         self._interval, self._due = 1 / rate, 0.0
 
-    async def wait(self) -> None:
+    def count(self) -> Wait | None:
         now = time.monotonic()
         self._due = max(self._due, now - 1) + self._interval
-        if self._due > now:
-            await asyncio.sleep(self._due - now)
+        return partial(asyncio.sleep, self._due - now) if self._due > now else None
 
 
 def _listing(envelope: Envelope) -> Envelope:
@@ -267,15 +269,18 @@ def _listing(envelope: Envelope) -> Envelope:
     }
 
 
-def _stamped(text: str, sender: Envelope) -> tuple[Envelope, str]:
+def _stamped(text: bytes, stamps: Envelope) -> tuple[Envelope, bytes]:
     """All of a wing's clients share its WebSocket, so none may send what would make the wing close it."""
-    if text.count("[") + text.count("{") > _MOST_BRACKETS:
+    if text.count(b"[") + text.count(b"{") > _MOST_BRACKETS:
         raise RejectedError("an envelope is nested too deeply")
-    envelope = envelopes.parse(text)
+    envelope = codec.parse(text)
     if envelope["type"] in envelopes.NOT_FROM_CLIENTS:
         raise RejectedError("only the relay or a wing sends that")
-    own = {name: value for name, value in envelope.items() if not name.startswith("sender_")}
-    stamped = envelopes.encode(own | sender)
+    # An escape can spell the name too.
+    if b"sender_" in text or b"\\" in text:
+        envelope = {name: value for name, value in envelope.items() if not name.startswith("sender_")}
+    envelope |= stamps
+    stamped = codec.encode(envelope)
     if len(stamped) >= envelopes.LARGEST_ENVELOPE:
         raise RejectedError("an envelope is too large once it is stamped")
     return envelope, stamped

@@ -52,6 +52,9 @@ class Filter:
     def feed(self, output: bytes) -> bytes:
         """What may be shown. A sequence is held back until its end arrives."""
         output = self._held + output
+        has_controls = 0xC2 in output or 0x05 in output or 0x7F in output
+        if not has_controls and 0x1B not in output:
+            return output
         # An ESC at the very end may be half of the mark that ends a string.
         start = output.rfind(b"\x1b", 0, -1)
         unfinished = start >= 0 and _UNFINISHED.fullmatch(output, start)
@@ -62,5 +65,4 @@ class Filter:
             # Too long to pass. A short one that cannot pass either stands in for it.
             self._held = b"\x1b_" + output[unfinished.end(1) :] if unfinished[1] else b"\x1b[*"
         # A pattern that starts with one fixed byte is searched for three times as fast.
-        has_controls = 0xC2 in output or 0x05 in output or 0x7F in output
         return (_SEQUENCES_AND_CONTROLS if has_controls else _SEQUENCES).sub(b"", output[:start])

@@ -6,7 +6,7 @@ import _socket
 import os
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from wt.terminal import protocol
 from wt.terminal.keys import DetachKeys
@@ -67,19 +67,24 @@ class Peer:
             if self.offered is not None:
                 self.tty, self.offered = Outbox(self.offered), None
 
-    def receive(self) -> Iterator[tuple[int, bytes]]:
-        room = 0 if self.mode or self.offered is not None else _socket.CMSG_LEN(_DESCRIPTOR.size)
+    def receive(self) -> Iterable[tuple[int, bytes]]:
         try:
-            received, attached, _, _ = self._connection.recvmsg(1 << 16, room)
+            wants_descriptor = not self.mode and self.offered is None
+            received = (
+                self._receive_with_descriptor() if wants_descriptor else os.read(self.socket.fd, 1 << 16)
+            )
         except BlockingIOError:
-            return
+            return ()
         except OSError:
-            received, attached = b"", []
+            received = b""
+        self.socket.broken |= not received
+        return () if self.mode == "ending" else self._frames.feed(received)
+
+    def _receive_with_descriptor(self) -> bytes:
+        received, attached, _, _ = self._connection.recvmsg(1 << 16, _socket.CMSG_LEN(_DESCRIPTOR.size))
         for _, _, descriptor in attached:
             (self.offered,) = _DESCRIPTOR.unpack(descriptor) if descriptor else (None,)
-        self.socket.broken |= not received
-        if self.mode != "ending":
-            yield from self._frames.feed(received)
+        return received
 
     def read_keys(self, tty: Outbox) -> bytes:
         try:

@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 VERSION = 1
@@ -68,7 +68,14 @@ class Frames:
         self.largest = largest
         self._unread = bytearray()
 
-    def feed(self, received: bytes) -> Iterator[tuple[int, bytes]]:
+    def feed(self, received: bytes) -> Iterable[tuple[int, bytes]]:
+        """A keystroke or its echo arrives as one whole frame, which needs no cutting."""
+        length = len(received) - HEADER.size
+        if not self._unread and 0 < length <= self.largest and HEADER.unpack_from(received) == (DATA, length):
+            return ((DATA, received[HEADER.size :]),)
+        return self._cut(received)
+
+    def _cut(self, received: bytes) -> Iterator[tuple[int, bytes]]:
         unread = self._unread
         unread += received
         while len(unread) >= HEADER.size:

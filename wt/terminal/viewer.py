@@ -1,46 +1,51 @@
 """A live view of a terminal, for an asyncio loop that serves many.
 
-It reads from the holder only when it is read from. So a slow consumer costs this process no memory, and the
-holder, which never waits for a viewer, decides when one must skip ahead.
+It reads from the holder only while its consumer keeps up. So a slow one costs this process one frame of
+memory, and the holder, which never waits for a viewer, decides when one must skip ahead.
 """
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import socket
-from collections import deque
-from collections.abc import Awaitable
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 from wt._errors import WtError
+from wt._inbox import Inbox, Wait
 from wt.terminal import protocol, store
 
 LARGEST_READ = 1 << 15
-_Result = TypeVar("_Result")
 
 
 class OccupiedError(WtError):
     """Someone else is in control."""
 
 
+class Size(NamedTuple):
+    cols: int
+    rows: int
+
+
 class Viewer:
     def __init__(self, terminal: store.Terminal, *, controls: bool) -> None:
-        self._terminal = terminal
-        self._controls = controls
+        self._terminal, self._controls = terminal, controls
+        self._loop = asyncio.get_running_loop()
         self._connection: socket.socket | None = None
         self._frames = protocol.Frames(protocol.LARGEST_ANSWER)
-        self._received: deque[tuple[int, bytes]] = deque()
-        self._unread = bytearray()
-        self._sending = asyncio.Lock()
-        self._waiting = 0
-        self._admitted = self._closed = False
-        self.cols, self.rows = 80, 24
+        self._may_send = asyncio.Event()
+        self._opened = asyncio.Event()
+        self._admitted = False
+        # A painting of the scrollback and screen for `first_size`, then output and each change of size.
+        self.shown: Inbox[bytes | Size] = Inbox(self._want_more)
+        self.first_size = self._size = Size(80, 24)
         # How often output was missed, and made up for with a fresh painting.
         self.skips = 0
-        # "exited", "taken over", "lost" or "closed", once read() has returned nothing.
+        # "exited", "taken over", "lost" or "closed", by the time that `shown` ends.
         self.end = ""
         self.status: int | None = None
+        # Why it was lost, if the holder refused or broke the protocol.
+        self.error: Exception | None = None
 
     @classmethod
     async def control(cls, terminal: store.Terminal, *, cols: int, rows: int, takeover: bool = False) -> Self:
@@ -53,31 +58,16 @@ class Viewer:
         terminal.check_may_be_watched()
         return await cls(terminal, controls=False)._open(mode="watch")
 
-    async def read(self) -> bytes:
-        """The painting of the scrollback and screen, then output. It was written for `cols` and `rows`."""
-        await asyncio.sleep(0)  # a flood never makes us wait, and must not starve the loop
-        while not self._unread and not self.end:
-            await self._advance()
-        while len(self._unread) < LARGEST_READ and self._received and self._received[0][0] == protocol.DATA:
-            self._unread += self._received.popleft()[1]
-        output = bytes(self._unread[:LARGEST_READ])
-        del self._unread[:LARGEST_READ]
-        return output
+    def type(self, keys: bytes) -> Wait | None:
+        """What it gives must be awaited before more is typed. After the end, keys go nowhere."""
+        return self._command(protocol.data(keys))
 
-    async def type(self, keys: bytes) -> None:
-        """Waits while the command is far behind with its input. After the end, keys go nowhere."""
-        for start in range(0, len(keys), LARGEST_READ):
-            await self._command(protocol.data(keys[start : start + LARGEST_READ]))
-
-    async def resize(self, cols: int, rows: int) -> None:
-        await self._command(protocol.message(op="resize", **_size(cols, rows)))
+    def resize(self, cols: int, rows: int) -> Wait | None:
+        return self._command(protocol.message(op="resize", **_size(cols, rows)))
 
     def close(self) -> None:
-        """A read() that is waiting returns nothing."""
-        self.end = self.end or "closed"
-        self._unread.clear()
-        self._received.clear()
-        self._hang_up()
+        self._finish(self.end or "closed", self.status)
+        self.shown.end(discard=True)
 
     def __enter__(self) -> Self:
         return self
@@ -89,9 +79,11 @@ class Viewer:
         try:
             async with asyncio.timeout(protocol.ANSWER_SECONDS):
                 self._connection, token = self._terminal.connect()
-                await self._send(protocol.message(version=protocol.VERSION, token=token, **hello))
-                while not self._unread and not self.end:
-                    await self._advance()
+                self._want_more(True)
+                self._connection.sendall(protocol.message(version=protocol.VERSION, token=token, **hello))
+                await self._opened.wait()
+            if self.error:
+                raise self.error
         except (ConnectionError, FileNotFoundError):
             self._holder_has_gone()
         except BaseException as error:
@@ -101,31 +93,51 @@ class Viewer:
             raise
         return self
 
-    async def _advance(self) -> None:
-        if self._received:
-            kind, body = self._received.popleft()
-            if kind == protocol.DATA:
-                self._unread += body
-            else:
-                self._heed(protocol.parse(body))
+    def _want_more(self, wanted: bool) -> None:
+        if self._connection and wanted:
+            self._loop.add_reader(self._connection.fileno(), self._receive, self._connection)
+        elif self._connection:
+            self._loop.remove_reader(self._connection.fileno())
+
+    def _receive(self, connection: socket.socket) -> None:
+        try:
+            received = connection.recv(2 * LARGEST_READ)
+        except BlockingIOError:
             return
-        assert self._connection
-        received = await self._wait_for(asyncio.get_running_loop().sock_recv(self._connection, 1 << 17))
-        if self.end:
-            return
-        if received:
-            self._received.extend(self._frames.feed(received))
-        else:
-            self._holder_has_gone()
+        except ConnectionError:
+            received = b""
+        try:
+            if not received:
+                self._holder_has_gone()
+            for kind, body in self._frames.feed(received):
+                if kind != protocol.DATA:
+                    self._heed(protocol.parse(body))
+                elif len(body) <= LARGEST_READ:
+                    self.shown.put(body)
+                else:
+                    self._show_in_parts(body)
+        except (protocol.ProtocolError, WtError, OSError) as error:
+            self.error = error
+            self._finish("lost", None)
+
+    def _show_in_parts(self, output: bytes) -> None:
+        for start in range(0, len(output), LARGEST_READ):
+            self.shown.put(output[start : start + LARGEST_READ])
 
     def _heed(self, message: dict[str, Any]) -> None:
         if "error" in message:
-            self.close()
             refusal = OccupiedError if message["error"] == protocol.OCCUPIED else WtError
             raise refusal(f"session {self._terminal.id}: {message['error']}", message.get("fix", ""))
-        self.cols, self.rows = message.get("cols", self.cols), message.get("rows", self.rows)
         self._admitted = True
         self.skips += message.get("skipped", 0)
+        if "cols" in message:
+            size = Size(message["cols"], message["rows"])
+            if not self._opened.is_set():
+                self.first_size = size
+                self._opened.set()
+            elif size != self._size:
+                self.shown.put(size)
+            self._size = size
         if "end" in message:
             self._finish(message["end"], message.get("status"), message.get("text", ""))
 
@@ -135,42 +147,45 @@ class Viewer:
         self.skips += self._admitted
         self._finish("lost" if status is None else "exited", status, text)
 
-    def _finish(self, end: str, status: int | None, text: str) -> None:
+    def _finish(self, end: str, status: int | None, text: str = "") -> None:
         self.end, self.status = end, status
+        if connection := self._connection:
+            self._connection = None
+            self._loop.remove_reader(connection.fileno())
+            self._loop.remove_writer(connection.fileno())
+            connection.close()
         if text:
-            self._unread += f"\n{text}\n".replace("\n", "\r\n").encode()
-        self._hang_up()
+            self._show_in_parts(f"\n{text}\n".replace("\n", "\r\n").encode())
+        self.shown.end()
+        self._may_send.set()
+        self._opened.set()
 
-    async def _command(self, frame: bytes) -> None:
+    def _command(self, frame: bytes) -> Wait | None:
         if not self._controls:
             raise WtError(f"this view of session {self._terminal.id} is read-only")
-        await self._send(frame)
+        return self._send(frame)
 
-    async def _send(self, frame: bytes) -> None:
-        async with self._sending:
-            if self._connection and not self._closed:
-                await self._wait_for(asyncio.get_running_loop().sock_sendall(self._connection, frame))
-
-    async def _wait_for(self, operation: Awaitable[_Result]) -> _Result | None:
+    def _send(self, frame: bytes) -> Wait | None:
         """A failure to send is not the end: the holder's last output may still be waiting to be read."""
-        self._waiting += 1
         try:
-            return await operation
+            sent = self._connection.send(frame) if self._connection else len(frame)
+        except BlockingIOError:
+            sent = 0
         except ConnectionError:
             return None
-        finally:
-            self._waiting -= 1
-            if self._closed:
-                self._hang_up()
+        return partial(self._send_later, frame[sent:]) if sent < len(frame) else None
 
-    def _hang_up(self) -> None:
-        """The descriptor stays open while the loop watches it, or its number could become another's."""
-        self._closed = True
+    async def _send_later(self, rest: bytes) -> None:
         if self._connection:
-            with contextlib.suppress(OSError):
-                self._connection.shutdown(socket.SHUT_RDWR)
-            if not self._waiting:
-                self._connection.close()
+            self._may_send.clear()
+            self._loop.add_writer(self._connection.fileno(), self._may_send.set)
+            try:
+                await self._may_send.wait()
+            finally:
+                if self._connection:
+                    self._loop.remove_writer(self._connection.fileno())
+        if send_later := self._send(rest):
+            await send_later()
 
 
 def _size(cols: int, rows: int) -> dict[str, int]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import binascii
 import re
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, NoReturn
 
 from wt._errors import WtError
+from wt._inbox import Inbox, Wait
 from wt.tunnel import envelopes
 from wt.tunnel.envelopes import Envelope, RejectedError
 from wt.tunnel.noise import Session
@@ -54,12 +56,12 @@ def prologue(domain: str) -> bytes:
 
 
 def pack(raw: bytes) -> str:
-    return binascii.b2a_base64(raw, newline=False).decode()
+    return b2a_base64(raw, newline=False).decode()
 
 
 def payload(envelope: Envelope) -> bytes:
     try:
-        return binascii.a2b_base64(envelope["payload"], strict_mode=True)
+        return a2b_base64(envelope["payload"], strict_mode=True)
     except (KeyError, TypeError, ValueError):
         raise RejectedError("an envelope has no payload in base64") from None
 
@@ -71,91 +73,116 @@ def as_json(fields: dict[str, Any]) -> bytes:
 class Channel:
     """`transmit` must keep the order of its calls, since each direction is counted."""
 
-    def __init__(self, wing_id: str, session: Session, transmit: Callable[[Envelope], None]) -> None:
+    def __init__(
+        self, wing_id: str, session: Session, transmit: Callable[[Envelope], None], **address: object
+    ) -> None:
+        """`address` goes on each envelope."""
         self.remote_key = session.remote_key
         # A terminal's channel is bound to the first id that is sent or received on it.
         self._session_id: str | None = None
-        self._wing_id, self._session, self._transmit = wing_id, session, transmit
-        self._inbox: asyncio.Queue[Message | None] = asyncio.Queue()
+        self._wing_id, self._transmit, self._address = wing_id, transmit, address
+        self._encrypt, self._decrypt = session.sending.encrypt, session.receiving.decrypt
+        self._inbox: Inbox[Message] = Inbox()
         self._may_send = asyncio.Event()
         self._in_flight = 0
         self._unacknowledged = self._finished = 0
         self._closed: str | None = None
 
-    async def send(self, message: Message) -> None:
-        """Waits while the other end is a window behind."""
-        if len(message.body) > LARGEST_PLAINTEXT:
+    def post(
+        self, kind: str, body: bytes, session_id: str, request_id: str = "", purpose: str = ""
+    ) -> Wait | None:
+        """Sends a message now. If the other end is a window behind, it gives what will send it later."""
+        if len(body) > LARGEST_PLAINTEXT:
             raise WtError(f"a message is limited to {LARGEST_PLAINTEXT} bytes")
-        while self._closed is None and self._in_flight >= WINDOW:
-            self._may_send.clear()
-            await self._may_send.wait()
         if self._closed is not None:
             raise ClosedError(self._closed)
-        self._in_flight += _cost(message)
-        self._seal(message)
+        if self._in_flight >= WINDOW:
+            return partial(self.send, Message(kind, body, session_id, request_id, purpose))
+        self._in_flight += len(body) + _OVERHEAD
+        self._seal(kind, body, session_id, request_id, purpose)
+        return None
+
+    async def send(self, message: Message) -> None:
+        """Waits while the other end is a window behind."""
+        while self.post(*message):
+            self._may_send.clear()
+            await self._may_send.wait()
 
     async def receive(self) -> Message:
         """What arrived before the channel closed is still given. Not calling this holds the sender back."""
-        message = await self._inbox.get()
-        if message is None:
-            self._inbox.put_nowait(None)
+        if (message := await self._inbox.get()) is None:
             raise ClosedError(self._closed or "")
-        self._finished += _cost(message)
-        if self._finished >= _ACKNOWLEDGE_AT and self._closed is None:
-            self._seal(Message("channel.ack", as_json({"bytes": self._finished}), message.session_id))
-            self._unacknowledged -= self._finished
-            self._finished = 0
+        self._count_as_finished(message)
         return message
+
+    async def each(self, handle: Callable[[Message], Wait | None]) -> NoReturn:
+        """As `receive` in a loop, but a message is handled in the call that delivers it."""
+
+        def take(message: Message) -> Wait | None:
+            wait = handle(message)
+            self._count_as_finished(message)
+            return wait
+
+        await self._inbox.each(take)
+        raise ClosedError(self._closed or "")
 
     def deliver(self, envelope: Envelope) -> None:
         """Never waits. After a RejectedError the caller must close the channel."""
-        message = self._unseal(envelope)
-        if message.type == "channel.ack":
-            amount = message.fields().get("bytes")
-            if type(amount) is not int or not 0 < amount <= self._in_flight:
-                raise RejectedError("more was acknowledged than was sent")
-            self._in_flight -= amount
-            self._may_send.set()
+        kind, session_id = envelope["type"], envelope.get("session_id", "")
+        request_id, purpose = envelope.get("request_id", ""), envelope.get("purpose", "")
+        try:
+            associated = _associated(self._wing_id, kind, session_id, request_id, purpose)
+            sealed = a2b_base64(envelope["payload"], strict_mode=True)
+        except (KeyError, TypeError, ValueError):
+            raise RejectedError("an envelope has a malformed field, or no payload in base64") from None
+        body = self._decrypt(associated, sealed)
+        if self._session_id is None:
+            self._session_id = session_id
+        if len(body) > LARGEST_PLAINTEXT or session_id != self._session_id:
+            raise RejectedError("a message is too large, or names another terminal")
+        if kind == "channel.ack":
+            self._heed_acknowledgement(envelopes.parse_object(body).get("bytes"))
         elif self._unacknowledged >= WINDOW:
             raise RejectedError("the sender did not keep to the window")
         else:
-            self._unacknowledged += _cost(message)
-            self._inbox.put_nowait(message)
+            self._unacknowledged += len(body) + _OVERHEAD
+            self._inbox.put(Message(kind, body, session_id, request_id, purpose))
 
     def close(self, code: str = "") -> None:
         if self._closed is None:
             self._closed = code
-            self._inbox.put_nowait(None)
+            self._inbox.end()
             self._may_send.set()
 
-    def _seal(self, message: Message) -> None:
+    def _heed_acknowledgement(self, amount: object) -> None:
+        if type(amount) is not int or not 0 < amount <= self._in_flight:
+            raise RejectedError("more was acknowledged than was sent")
+        self._in_flight -= amount
+        self._may_send.set()
+
+    def _count_as_finished(self, message: Message) -> None:
+        self._finished += len(message.body) + _OVERHEAD
+        if self._finished >= _ACKNOWLEDGE_AT and self._closed is None:
+            self._seal("channel.ack", as_json({"bytes": self._finished}), message.session_id, "", "")
+            self._unacknowledged -= self._finished
+            self._finished = 0
+
+    def _seal(self, kind: str, body: bytes, session_id: str, request_id: str, purpose: str) -> None:
         if self._session_id is None:
-            self._session_id = message.session_id
-        kind, body, session_id, request_id, purpose = message
-        associated = f"{self._wing_id}\n{kind}\n{session_id}\n{request_id}\n{purpose}".encode()
-        envelope = {"type": kind, "payload": pack(self._session.sending.encrypt(associated, body))}
+            self._session_id = session_id
+        sealed = self._encrypt(_associated(self._wing_id, kind, session_id, request_id, purpose), body)
+        envelope = {"type": kind, "payload": b2a_base64(sealed, newline=False).decode(), **self._address}
         if session_id:
             envelope["session_id"] = session_id
         if request_id or purpose:
             envelope |= {"request_id": request_id, "purpose": purpose}
         self._transmit(envelope)
 
-    def _unseal(self, envelope: Envelope) -> Message:
-        kind, session_id = envelope["type"], envelope.get("session_id", "")
-        request_id, purpose = envelope.get("request_id", ""), envelope.get("purpose", "")
-        try:
-            bound = "\n".join((kind, session_id, request_id, purpose))
-        except TypeError:
-            bound = ""
-        if not _BOUND.fullmatch(bound):
-            raise RejectedError("an envelope's field is malformed")
-        body = self._session.receiving.decrypt(f"{self._wing_id}\n{bound}".encode(), payload(envelope))
-        if self._session_id is None:
-            self._session_id = session_id
-        if len(body) > LARGEST_PLAINTEXT or session_id != self._session_id:
-            raise RejectedError("a message is too large, or names another terminal")
-        return Message(kind, body, session_id, request_id, purpose)
 
-
-def _cost(message: Message) -> int:
-    return len(message.body) + _OVERHEAD
+@lru_cache(1024)
+def _associated(wing_id: str, *fields: str) -> bytes:
+    """The same for each keystroke of a terminal."""
+    bound = "\n".join(fields)
+    if not _BOUND.fullmatch(bound):
+        raise RejectedError("an envelope has a malformed field")
+    return f"{wing_id}\n{bound}".encode()

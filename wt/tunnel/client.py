@@ -10,7 +10,7 @@ from typing import Any
 
 from wt._errors import WtError
 from wt.tunnel import channel, envelopes, keys, noise
-from wt.tunnel.channel import Channel, ClosedError, Message
+from wt.tunnel.channel import LARGEST_PLAINTEXT, Channel, ClosedError, Message
 from wt.tunnel.envelopes import Envelope, RejectedError
 
 _SECONDS_TO_OPEN = 30
@@ -102,7 +102,7 @@ class Client:
             raise
         del self._opening[number]
         transmit({"type": "channel.confirm", "payload": channel.pack(third)})
-        opened = self._channels[number] = Channel(self._wing_id, session, transmit)
+        opened = self._channels[number] = Channel(self._wing_id, session, self._transmit, channel=number)
         return opened, lambda: self._hang_up(number)
 
     def deliver(self, envelope: Envelope) -> None:
@@ -164,9 +164,10 @@ class Attachment:
         return b""
 
     async def type(self, keystrokes: bytes) -> None:
-        for start in range(0, len(keystrokes), channel.LARGEST_PLAINTEXT):
-            part = keystrokes[start : start + channel.LARGEST_PLAINTEXT]
-            await self.channel.send(Message("pty.input", part, self._session_id))
+        while keystrokes:
+            part, keystrokes = keystrokes[:LARGEST_PLAINTEXT], keystrokes[LARGEST_PLAINTEXT:]
+            if send_later := self.channel.post("pty.input", part, self._session_id):
+                await send_later()
 
     async def resize(self, cols: int, rows: int) -> None:
         size = channel.as_json({"cols": cols, "rows": rows})

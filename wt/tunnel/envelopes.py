@@ -66,10 +66,3 @@ def parse_object(text: str | bytes) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise RejectedError("a message is not a JSON object")
     return fields
-
-
-def parse(text: str | bytes) -> Envelope:
-    fields = parse_object(text)
-    if not isinstance(fields.get("type"), str):
-        raise RejectedError("a message has no type")
-    return fields

@@ -10,6 +10,7 @@ Names follow the specification's, so that the two can be read side by side.
 from __future__ import annotations
 
 import hashlib
+import struct
 from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
@@ -23,30 +24,28 @@ from wt.tunnel.envelopes import RejectedError
 _NAME = b"Noise_XX_25519_AESGCM_SHA256"
 _KEY = 32
 _TAG = 16
+_nonce = struct.Struct(">4xQ").pack
 
 
 class Cipher:
-    """One direction. Its counter moves only on success, and cannot wrap: at 2**64 `to_bytes` raises."""
+    """One direction. Its counter moves only on success, and cannot wrap: at 2**64 it no longer packs."""
 
     def __init__(self, key: bytes) -> None:
         self._aead = AESGCM(key)
         self._n = 0
 
     def encrypt(self, associated: bytes, plaintext: bytes) -> bytes:
-        ciphertext = self._aead.encrypt(self._nonce(), plaintext, associated)
+        ciphertext = self._aead.encrypt(_nonce(self._n), plaintext, associated)
         self._n += 1
         return ciphertext
 
     def decrypt(self, associated: bytes, ciphertext: bytes) -> bytes:
         try:
-            plaintext = self._aead.decrypt(self._nonce(), ciphertext, associated)
+            plaintext = self._aead.decrypt(_nonce(self._n), ciphertext, associated)
         except InvalidTag:
             raise RejectedError("a message was changed, repeated or misdirected on its way") from None
         self._n += 1
         return plaintext
-
-    def _nonce(self) -> bytes:
-        return bytes(4) + self._n.to_bytes(8, "big")
 
 
 class Session(NamedTuple):

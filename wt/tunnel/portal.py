@@ -157,7 +157,8 @@ async def _body(answer: aiohttp.ClientResponse) -> bytes:
 
 
 def _require_proof(url: str, given: object, right: str) -> None:
-    if not (isinstance(given, str) and given.isascii() and hmac.compare_digest(given, right)):
+    text = given.encode(errors="replace") if isinstance(given, str) else given
+    if not (isinstance(text, bytes) and hmac.compare_digest(text, right.encode())):
         raise _impostor(url)
 
 

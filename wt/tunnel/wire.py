@@ -12,18 +12,19 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from wt._errors import WtError
-from wt.tunnel import envelopes, portal, roost_api
+from wt.tunnel import codec, envelopes, portal, roost_api
 from wt.tunnel.envelopes import Envelope, RejectedError
+from wt.tunnel.frames import Frames
 
 if TYPE_CHECKING:
     Socket = aiohttp.ClientWebSocketResponse
 
 _SECONDS_TO_CONNECT = 15
-_HEARTBEAT_SECONDS = 30
 # More than every channel's window together, so only a relay that has stopped reading reaches it.
 _MOST_UNSENT = 128 << 20
 # The relay adds its stamps to an envelope that may already be at the limit.
 _LARGEST_RECEIVED = envelopes.LARGEST_ENVELOPE + 4096
+_OPTIONS = {"max_msg_size": _LARGEST_RECEIVED, "decode_text": False}
 _WHY_CLOSED = {
     envelopes.CLOSE_BAD_ENVELOPE: "the portal did not understand us, and may be another release",
     envelopes.CLOSE_SIGNED_OUT: "the roost has withdrawn this credential",
@@ -35,44 +36,27 @@ _WHY_CLOSED = {
 
 class Wire:
     def __init__(self, socket: Socket) -> None:
-        self._socket = socket
-        self._outbox: asyncio.Queue[str] = asyncio.Queue()
-        self._unsent = 0
+        self._frames = Frames(socket, _LARGEST_RECEIVED)
         self._ended = ""
-        self._closing: asyncio.Task[bool] | None = None
 
     def send(self, envelope: Envelope) -> None:
-        text = envelopes.encode(envelope)
-        self._unsent += len(text)
-        self._outbox.put_nowait(text)
+        self._frames.send(codec.encode(envelope))
+        if self._frames.is_full and self._frames.unsent > _MOST_UNSENT:
+            self.end("the portal has stopped reading")
 
     def end(self, why: str) -> None:
         """From now on, `run` delivers nothing."""
         self._ended = why
-        self._closing = self._closing or asyncio.create_task(self._socket.close())
+        self._frames.close(aiohttp.WSCloseCode.OK)
 
     async def run(self, deliver: Callable[[Envelope], None]) -> None:
-        """Carries both directions until the connection ends, and then raises a WtError that says why."""
-        writer = asyncio.create_task(self._write())
+        """Delivers until the connection ends, and then raises a WtError that says why."""
         try:
-            async for frame in self._socket:
-                if frame.type is not aiohttp.WSMsgType.TEXT or self._unsent > _MOST_UNSENT or self._ended:
-                    break
-                deliver(envelopes.parse(frame.data))
+            await self._frames.texts.each(lambda text: deliver(codec.parse(text)))
         except RejectedError as error:
             raise WtError(f"the portal broke the protocol: {error}") from None
-        finally:
-            writer.cancel()
-        why = _WHY_CLOSED.get(self._socket.close_code or 0, "the connection to the portal was lost")
+        why = _WHY_CLOSED.get(self._frames.close_code or 0, "the connection to the portal was lost")
         raise WtError(self._ended or why)
-
-    async def _write(self) -> None:
-        # The reader sees the same loss, and reports it.
-        with contextlib.suppress(OSError):
-            while True:
-                text = await self._outbox.get()
-                await self._socket.send_str(text)
-                self._unsent -= len(text)
 
 
 def checked_url(text: str) -> str:
@@ -102,16 +86,13 @@ async def connect(url: str, path: str, secret: bytes | str) -> AsyncIterator[Wir
     """`secret` is a local portal's or, if it is text, a roost's token."""
     if isinstance(secret, str):
         async with aiohttp.ClientSession() as plain:
-            options = {"heartbeat": _HEARTBEAT_SECONDS, "max_msg_size": _LARGEST_RECEIVED}
-            yield Wire(await roost_api.connect(plain, checked_url(url), path, secret, **options))
+            yield Wire(await roost_api.connect(plain, checked_url(url), path, secret, **_OPTIONS))
         return
     url = checked_url(url)
     async with portal.new_session() as session:
         try:
             async with asyncio.timeout(_SECONDS_TO_CONNECT):
-                socket = await portal.connect(
-                    session, url, path, secret, heartbeat=_HEARTBEAT_SECONDS, max_msg_size=_LARGEST_RECEIVED
-                )
+                socket = await portal.connect(session, url, path, secret, **_OPTIONS)
         except (aiohttp.ClientError, OSError) as error:
             cause = f"cannot reach a portal at {url}: {str(error) or 'it does not answer'}"
             raise WtError(cause, "start it with `wt serve --local`, or check the tunnel to it") from None

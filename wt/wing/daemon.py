@@ -61,8 +61,11 @@ def run(state_dir: str, flags: Mapping[str, Any], log: logging.Handler, ready: C
     with only_one(state_dir, process.PID_FILE, "wing"):
         wing = Wing(read_settings(state_dir, flags), flags)
         adapters = [] if roost is None else [_link_to_portal(wing, roost)]
-        with _listener(state_dir) as listener:
-            asyncio.run(_serve(wing, listener, adapters, ready))
+        with (
+            _listener(state_dir) as listener,
+            asyncio.Runner(loop_factory=_quick_loop if adapters else None) as runner,
+        ):
+            runner.run(_serve(wing, listener, adapters, ready))
 
 
 def log_to(log: logging.Handler) -> None:
@@ -74,6 +77,13 @@ def tell_systemd() -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, contextlib.suppress(OSError):
             manager.sendto(b"READY=1", "\0" + address[1:] if address[0] == "@" else address)
+
+
+def _quick_loop() -> asyncio.AbstractEventLoop:
+    """Only a linked wing carries keystrokes."""
+    import uvloop
+
+    return uvloop.new_event_loop()
 
 
 def _link_to_portal(wing: Wing, url: str) -> _Adapter:

@@ -8,6 +8,8 @@ import os
 import secrets
 from pathlib import Path
 
+import uvloop
+
 from tests.wing import wings
 from wt._paths import state_dir
 from wt.terminal import spawn
@@ -24,7 +26,7 @@ CAT = "stty raw -echo; echo ready; exec cat"
 def asynchronous(test):
     @functools.wraps(test)
     def run(*arguments, **fixtures):
-        asyncio.run(asyncio.wait_for(test(*arguments, **fixtures), 90))
+        uvloop.run(asyncio.wait_for(test(*arguments, **fixtures), 90))
 
     return run
 

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -18,9 +19,8 @@ from tests.wing import wings
 from tests.wing.relay.bench import asynchronous, attached, read_until, terminal, until, visible
 from wt._errors import WtError
 from wt._paths import state_dir
-from wt.roost import local
-from wt.roost.peer import Peer
-from wt.tunnel import client, keys, portal
+from wt.roost import local, relay
+from wt.tunnel import client, codec, keys, portal
 from wt.tunnel.channel import ClosedError
 from wt.wing import process
 from wt.wing.relay import link
@@ -52,14 +52,13 @@ async def wing_process(*flags):
 @pytest.fixture
 def heard(monkeypatch):
     """Every envelope that the portal receives, from either side."""
-    envelopes, receive = [], Peer.receive
+    envelopes = []
 
-    async def record(peer):
-        if (text := await receive(peer)) is not None:
-            envelopes.append(json.loads(text))
-        return text
+    def record(text):
+        envelopes.append(json.loads(text))
+        return codec.parse(text)
 
-    monkeypatch.setattr(Peer, "receive", record)
+    monkeypatch.setattr(relay, "codec", SimpleNamespace(parse=record, encode=codec.encode))
     return envelopes
 
 

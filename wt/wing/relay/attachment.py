@@ -1,18 +1,20 @@
 """Serves a wt-pty channel: one client's view of one terminal.
 
-Nothing is queued here. A client that does not acknowledge stops `_show`, and the holder takes it from there.
+Nothing is queued here. A client that does not acknowledge stops the viewer, and the holder does the rest.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+from functools import partial
 from typing import Any
 
+from wt._inbox import Wait
 from wt.access import decision
 from wt.access.decision import Remote
 from wt.terminal import store
-from wt.terminal.viewer import Viewer
+from wt.terminal.viewer import Size, Viewer
 from wt.tunnel.channel import Channel, ClosedError, Message, as_json
 from wt.tunnel.envelopes import RejectedError
 from wt.wing import sessions
@@ -68,12 +70,13 @@ class _Attachment:
         else:
             viewer = await Viewer.control(self._terminal, **size, takeover=self._given["takeover"])
         with viewer:
-            described = {**sessions.describe(self._terminal), "cols": viewer.cols, "rows": viewer.rows}
+            described = {**sessions.describe(self._terminal), **viewer.first_size._asdict()}
             await self._send("pty.attached", as_json(described))
-            work = self._show(viewer), self._obey(viewer), self._keep_checking(), self._announce_previews()
+            showing, obeying = viewer.shown.each(self._show), self._channel.each(partial(self._obey, viewer))
+            work = showing, obeying, self._keep_checking(), self._announce_previews()
             parts = [*map(asyncio.create_task, work)]
             try:
-                # Only `_show` ends without raising.
+                # Only `showing` ends without raising.
                 for first in asyncio.as_completed(parts):
                     await first
                     break
@@ -85,30 +88,28 @@ class _Attachment:
                 for part in parts:
                     part.cancel()
                 await asyncio.gather(*parts, return_exceptions=True)
+        if viewer.error:
+            raise viewer.error
         ending: dict[str, Any] = {"reason": viewer.end.replace(" ", "_")}
         return ending | ({"exit_code": viewer.status} if viewer.end == "exited" else {})
 
-    async def _show(self, viewer: Viewer) -> None:
-        size = viewer.cols, viewer.rows
-        while output := await viewer.read():
-            self._check()
-            if self._watching and size != (viewer.cols, viewer.rows):
-                size = viewer.cols, viewer.rows
-                await self._send("pty.resized", as_json({"cols": viewer.cols, "rows": viewer.rows}))
-            await self._send("pty.output", output)
+    def _show(self, shown: bytes | Size) -> Wait | None:
+        self._check()
+        if isinstance(shown, bytes):
+            return self._channel.post("pty.output", shown, self._session_id)
+        if self._watching:
+            return self._channel.post("pty.resized", as_json(shown._asdict()), self._session_id)
+        return None
 
-    async def _obey(self, viewer: Viewer) -> None:
-        while True:
-            message = await self._channel.receive()
-            self._check()
-            if message.type not in ("pty.input", "pty.resize"):
-                raise RejectedError("a terminal's channel carries only input and resizes")
-            if self._watching:
-                raise decision.RefusedError("a spectator cannot type or resize", "attach instead")
-            if message.type == "pty.input":
-                await viewer.type(message.body)
-            else:
-                await viewer.resize(**tools.RESIZE.check(message.fields()))
+    def _obey(self, viewer: Viewer, message: Message) -> Wait | None:
+        self._check()
+        if message.type not in ("pty.input", "pty.resize"):
+            raise RejectedError("a terminal's channel carries only input and resizes")
+        if self._watching:
+            raise decision.RefusedError("a spectator cannot type or resize", "attach instead")
+        if message.type == "pty.input":
+            return viewer.type(message.body)
+        return viewer.resize(**tools.RESIZE.check(message.fields()))
 
     async def _keep_checking(self) -> None:
         """Ends an idle attachment whose right has lapsed. It sends nothing, so no client can stall it."""

@@ -70,8 +70,10 @@ class Switchboard:
         return is_within_rate
 
     def _open(self, client_id: str, number: int, envelope: Envelope) -> None:
+        address = {"client_id": client_id, "channel": number}
+
         def transmit(fields: Envelope) -> None:
-            self.transmit({**fields, "client_id": client_id, "channel": number})
+            self.transmit(fields | address)
 
         def forget(_: object) -> None:
             del self._lines[client_id][number]
@@ -84,7 +86,7 @@ class Switchboard:
         if own >= envelopes.MOST_CHANNELS_EACH or total >= MOST_CHANNELS or not self._may_shake_hands():
             return transmit({"type": "channel.close", "code": "busy"})
         try:
-            line = _Line(self, envelope, transmit)
+            line = _Line(self, envelope, address)
         except RejectedError:
             return transmit({"type": "channel.close", "code": "rejected"})
         self._lines.setdefault(client_id, {})[number] = line
@@ -94,8 +96,8 @@ class Switchboard:
 class _Line:
     """One channel, from its first handshake message to its end."""
 
-    def __init__(self, board: Switchboard, opening: Envelope, transmit: Callable[[Envelope], None]) -> None:
-        self._board, self._transmit = board, transmit
+    def __init__(self, board: Switchboard, opening: Envelope, address: Envelope) -> None:
+        self._board, self._address = board, address
         self._domain, self._stamps = opening.get("domain"), _stamps(opening)
         if not all(
             isinstance(each, str) and len(each) <= 320 and each.isprintable() for each in self._stamps
@@ -112,7 +114,7 @@ class _Line:
         self._channel: Channel | None = None
         self._confirmed = asyncio.Event()
         self._ended = False
-        transmit({"type": "channel.accept", "payload": pack(self._handshake.second)})
+        board.transmit({"type": "channel.accept", "payload": pack(self._handshake.second), **address})
         self.task = asyncio.create_task(self._serve())
 
     def deliver(self, envelope: Envelope) -> None:
@@ -126,7 +128,7 @@ class _Line:
                 self._channel.deliver(envelope)
             elif self._handshake and envelope["type"] == "channel.confirm":
                 session, self._handshake = self._handshake.finish(payload(envelope)), None
-                self._channel = Channel(self._board.wing_id, session, self._transmit)
+                self._channel = Channel(self._board.wing_id, session, self._board.transmit, **self._address)
                 self._confirmed.set()
             else:
                 raise RejectedError("a handshake is out of order")
@@ -138,7 +140,9 @@ class _Line:
             return
         self._ended = True
         if tell:
-            self._transmit({"type": "channel.close", **({"code": code} if code else {})})
+            self._board.transmit(
+                {"type": "channel.close", **self._address, **({"code": code} if code else {})}
+            )
         if self._channel:
             self._channel.close(code)
             asyncio.get_running_loop().call_later(_SECONDS_TO_DRAIN, self.task.cancel)
