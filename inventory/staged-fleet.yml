@@ -1,8 +1,10 @@
 ---
-# A fleet that takes a change in stages. Each command runs only if the one before it held:
+# A fleet that takes a change in stages. Provision it once, and roll out each later change:
 #
-#     wt fleet provision -i staged-fleet.yml --limit canary &&
-#     wt fleet provision -i staged-fleet.yml --limit production
+#     wt fleet provision -i staged-fleet.yml
+#
+#     wt fleet rollout -i staged-fleet.yml --limit canary &&
+#     wt fleet rollout -i staged-fleet.yml --limit production
 all:
   vars:
     ansible_user: admin
