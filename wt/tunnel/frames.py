@@ -38,6 +38,8 @@ class Frames(asyncio.Protocol):
         self.close_code: int | None = None
         self.gone = asyncio.Event()
         self._on_room = on_room
+        # A client's closes its connection when it is collected.
+        self._upgraded = upgraded
         self._mask_bit = 0x80 * upgraded._writer.use_mask
         self._transport: asyncio.Transport = upgraded._writer.transport
         self._http = upgraded._writer.protocol
