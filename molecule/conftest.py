@@ -30,12 +30,12 @@ class Lab:
     def reboot(self, name=None):
         self._run("reboot", name or self.name)
 
-    def provision(self, *options, **variables):
-        """The exit status of `wt fleet provision`, and this VM's part of its JSON."""
+    def provision(self, *options, vm=None, **variables):
+        """The exit status of `wt fleet provision`, and one VM's part of its JSON."""
         command = ["wt", "fleet", "provision", "--json", "-i", self.inventory, "-e", json.dumps(variables)]
         run = subprocess.run([*command, *options], stdout=subprocess.PIPE, text=True)
         assert run.stdout, "the provision could not run"
-        return run.returncode, json.loads(run.stdout)["hosts"][self.name]
+        return run.returncode, json.loads(run.stdout)["hosts"][vm or self.name]
 
     @staticmethod
     def _run(*arguments):

@@ -11,8 +11,8 @@ MARKER = f"marker-{secrets.token_hex(8)}"
 SCRIPT = f'cat ~/.wingthing/wing_key 2>/dev/null || {{ test $$ -lt 20 && echo "{MARKER} $((6 * 7))"; }}'
 
 
-def run_on_each_wing(command, environment, stop_the_roost):
-    """What the script printed on each wing: first while the roost runs, and again once it has stopped."""
+def run_on_each_wing(command, environment, stop_the_roost=None, script=SCRIPT, **options):
+    """What the script printed on each wing: while the roost runs, and again if it is stopped."""
     from mcp import Client, StdioServerParameters
 
     async def scenario():
@@ -25,15 +25,19 @@ def run_on_each_wing(command, environment, stop_the_roost):
                 return result.structured_content
 
             async def run(wing_id):
-                started = await call("terminal_start", wing_id=wing_id, command=["sh", "-c", SCRIPT])
+                started = await call(
+                    "terminal_start", wing_id=wing_id, command=["sh", "-c", script], **options
+                )
                 session = {"wing_id": wing_id, "session": started["session"]}
                 await call("terminal_wait", **session, idle_seconds=300, timeout_seconds=300)
                 return (await call("terminal_read", **session))["text"].strip()
 
             wings = [wing["wing_id"] for wing in (await call("wing_list"))["wings"]]
-            watched = await asyncio.gather(*map(run, wings))
-            await asyncio.to_thread(stop_the_roost)
-            return watched + await asyncio.gather(*map(run, wings))
+            printed = await asyncio.gather(*map(run, wings))
+            if stop_the_roost:
+                await asyncio.to_thread(stop_the_roost)
+                printed += await asyncio.gather(*map(run, wings))
+            return printed
 
     return asyncio.run(scenario())
 
