@@ -72,7 +72,10 @@ class Site:
         self.projects.mkdir()
         (self.state / "wing.yaml").write_text(f"label: workshop\npaths: [{self.projects}]\n")
         (self.state / "wing.yaml").chmod(0o600)
-        self.environment = {"HOME": str(home), "PATH": os.environ["PATH"], "SHELL": "/bin/sh"}
+        self.programs = home / "programs"
+        self.programs.mkdir()
+        search = f"{self.programs}:{os.environ['PATH']}"
+        self.environment = {"HOME": str(home), "PATH": search, "SHELL": "/bin/sh"}
         self.relay = Relay()
         self._addresses = [("127.0.0.1", 0)] * 2
 

@@ -31,10 +31,11 @@ class Tab:
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).click()
 
-    def start(self, directory, command="sh", name="", attach=True):
+    def start(self, directory, command="sh", name="", attach=True, agent=None):
         self.press("New terminal")
-        self.page.locator("dialog select").select_option("command")
-        self.page.get_by_label("Command", exact=True).fill(command)
+        self.page.locator("dialog select").select_option(label=agent or "a command…")
+        if not agent:
+            self.page.get_by_label("Command", exact=True).fill(command)
         self.page.get_by_label("Name", exact=True).fill(name)
         self.page.get_by_label("Directory", exact=True).fill(str(directory))
         self.press("Start")

@@ -52,6 +52,12 @@ def test_each_address_is_loaded_only_on_request_and_with_no_origin(tab, site, pr
     expect(tab.page.locator("iframe")).to_have_count(0)
     assert [(path, headers["Referer"]) for path, headers in server.requests] == [("/first", None)]
 
+    with tab.page.context.expect_page() as opened:
+        tab.press("Open in a new tab")
+    opened.value.wait_for_url(f"{server.url}/second")
+    assert opened.value.evaluate("[window.opener, document.referrer]") == [None, ""]
+    opened.value.close()
+
     for refused in ("javascript:alert(1)", f"{site.origin}/", "https://bank.test@example.test/"):
         preview.write_text(f"url:{refused}")
         tab.says(f"will not load:{refused}")

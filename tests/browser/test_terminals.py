@@ -14,6 +14,12 @@ from tests.browser.tab import PHONE
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.timeout(300)]
 
+STAND_IN = """#!/bin/sh
+test -t 0 && echo "$# arguments, in ${PWD##*/}"
+touch ~/.claude/memory ~/stray
+while read -r line; do echo "I heard $line"; done
+"""
+
 
 def test_an_egg_is_started_typed_into_and_found_again_unseen_by_the_relay(tab, site, project):
     assert tab.arrived_at == f"{site.origin}/"
@@ -112,11 +118,19 @@ def test_a_phone_has_the_missing_keys_and_scrolls_by_touch(visit, project):
     tab.until(lambda: int(tab.lines()[0]) < top - 8)
 
 
-def test_a_killed_session_is_in_the_history_and_the_audit_log(tab, project):
-    tab.start(project, "echo '<i>last words</i>'; cat", name="fated")
-    tab.shows("last words")
+def test_an_agent_is_started_and_once_killed_is_in_the_history_and_the_audit_log(tab, site, project, request):
+    # The page is open already, as it is when a person finds that the agent they want is missing.
+    agent = site.programs / "claude"
+    agent.write_text(STAND_IN)
+    agent.chmod(0o755)
+    request.addfinalizer(agent.unlink)
+    tab.start(project, agent="claude")
+    tab.shows(f"0 arguments, in {project.name}")
+    tab.enter("<i>last words</i>")
+    tab.shows("I heard <i>last words</i>")
+    assert (site.home / ".claude/memory").exists() and not (site.home / "stray").exists()
     tab.follow("All terminals")
-    tab.press("Rename fated")
+    tab.press("Rename claude")
     tab.page.get_by_label("Name", exact=True).fill("doomed")
     tab.press("Rename")
     tab.press("Kill doomed")
@@ -124,7 +138,7 @@ def test_a_killed_session_is_in_the_history_and_the_audit_log(tab, project):
     expect(tab.page.locator(".card", has_text="doomed")).to_have_count(0)
     tab.follow("History")
     tab.follow("doomed")
-    expect(tab.page.get_by_role("region", name="Output")).to_contain_text("<i>last words</i>")
+    expect(tab.page.get_by_role("region", name="Output")).to_contain_text("I heard <i>last words</i>")
     tab.follow("Its audit records")
     expect(tab.page.get_by_role("row").filter(has_text="pty.kill")).to_contain_text("allowed")
 

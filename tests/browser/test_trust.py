@@ -184,6 +184,13 @@ def test_the_stored_data_is_as_documented_and_can_be_cleared(visit, site):
     assert set(stored) == {"wt.1.token", f"wt.1.pin.{site.wing_id}", "wt.1.theme"}
     assert tab.page.context.cookies() == []
     assert tab.page.evaluate("async () => [await indexedDB.databases(), await caches.keys()]") == [[], []]
+    fill_up = """async () => {
+        const { pin, countPins } = await import("/static/storage.js");
+        for (let wing = 2; wing < 5000; wing++) localStorage.setItem(`wt.1.pin.${wing}`, "key");
+        const attempts = ["last", "one-too-many", "last"].map(async (wing) => pin(wing, "key"));
+        return [countPins(), ...(await Promise.allSettled(attempts)).map(({ reason }) => reason?.code ?? "")];
+    }"""
+    assert tab.page.evaluate(fill_up) == [5000, "", "pins_full", ""]
     tab.press("Clear this browser's data…")
     tab.press("Clear")
     tab.says("wt serve --link")

@@ -1,10 +1,13 @@
 // The dialog that starts a terminal.
 
-import { button, dialog, field, fill, h, problem } from "../dom.js";
+import { button, dialog, field, fill, h, note, problem } from "../dom.js";
 import { wingHref } from "../routes.js";
 import { directoryPicker } from "./directories.js";
 
-export function startDialog(wing) {
+export async function startDialog(wing) {
+  // An agent may have been installed since the page connected, or `paths` changed.
+  await wing.refresh();
+  if (wing.state !== "ready") return;
   const agents = wing.info.agents.filter((agent) => agent.installed).map((agent) => agent.name);
   const program = h(
     "select",
@@ -47,6 +50,7 @@ export function startDialog(wing) {
       "form.stack",
       { onsubmit },
       h("div.pair", field("Run", program), field("Name", name)),
+      agents.length === 0 && note("No agent is on the wing's PATH, or in its ~/.local/bin."),
       commandField,
       picker.element,
       failures,
