@@ -53,7 +53,6 @@ BEARERS = {
         ("founder",  "owner",  "enrolment", None,          None),
     ],
     "": [
-        ("trusted",  None,     "mcp",       None,          "admin"),
         ("plain",    None,     "mcp",       None,          "member"),
     ],
 }

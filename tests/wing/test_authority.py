@@ -7,6 +7,7 @@ tests/roost/test_mcp_endpoint.py. What a jail holds is in test_shared.py.
 
 import asyncio
 import contextlib
+import importlib
 import json
 import os
 import shutil
@@ -51,7 +52,13 @@ from wt.wing.relay import gate
 from wt.wing.remote_mcp import RemoteClient
 
 MCP_TOOLS = TOOLS | OPERATOR_TOOLS
+on_a_thread = asyncio.to_thread
 CEREMONIES = {"passkey.auth.finish": "passkey.auth.begin", "passkey.response": "passkey.challenge"}
+
+
+async def in_place(function, *arguments, **named):
+    """Calls come one at a time here, and handing each step to a thread would be much of their cost."""
+    return function(*arguments, **named)
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +71,7 @@ def scene(home, monkeypatch):
     monkeypatch.setattr(gate, "_CALLS_A_SECOND", 1_000_000)
     monkeypatch.setattr(os, "fdatasync", lambda _: None)
     monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr(asyncio, "to_thread", in_place)
     started = []
 
     def start(_, terminal_id, argv, *, meta, **_more):
@@ -127,7 +135,7 @@ async def test_the_relay(kind, scene, monkeypatch):
 async def test_a_direct_channel(scene):
     """This kind of wing serves the most roles. Who may make an offer to the others is tested above."""
     relay = Relay(RULES, roost=ROOST, shared=True)
-    for who, client, principal, standing, aims in everyone(relay, "roost's", ("owner", "admin")):
+    for who, client, principal, standing, aims in everyone(relay, "roost's", ("owner", "member")):
         if standing is None:
             assert await refusal(client.request("webrtc.offer", sdp="")) == "not_allowed", who
             continue
@@ -165,13 +173,14 @@ async def post(session, token, tool, arguments):
 @pytest.mark.parametrize("org", BEARERS)
 @asynchronous
 async def test_the_http_endpoint(org, scene):
+    # Now, or with no thread to load it on the roost would stand still, and could lose its wing.
+    importlib.import_module("wt.mcp.sdk")
     wings.write("wing.yaml", RULES)
     with Roost(state=state_dir(), own_wing=identity.wing_id(state_dir()), org=org) as roost:
         async with own_wing(org=org), aiohttp.ClientSession(roost.url) as session:
             for *who, standing in BEARERS[org]:
                 token, principal = bearer(roost, *who)
-                aims = MAY if org and standing == "member" else TELLING[bool(standing)]
-                call = partial(post, session, token)
+                call, aims = partial(post, session, token), TELLING[bool(standing)]
                 assert await departures(call, MCP_ROWS, MCP_TOOLS, principal, standing, aims, scene) == [], (
                     who
                 )
@@ -200,11 +209,11 @@ async def test_the_local_socket(kind, scene):
         async with await server.Server(wing).start(listener):
             clients = [("", wing.settings.rules.owner, TELLING[bool(standing)]), ("planner", "planner", aims)]
             for name, principal, own_aims in clients:
-                client = partial(asyncio.to_thread, call, {"client": name})
+                client = partial(on_a_thread, call, {"client": name})
                 assert (
                     await departures(client, MCP_ROWS, MCP_TOOLS, principal, standing, own_aims, scene) == []
                 )
-            operator = partial(asyncio.to_thread, call, {"operator": True})
+            operator = partial(on_a_thread, call, {"operator": True})
             for name, aim, arguments, _ in authority.cases(MCP_ROWS, MCP_TOOLS, "planner", aims):
                 assert await authority.is_allowed(operator, name, arguments), (name, aim)
 
