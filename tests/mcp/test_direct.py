@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import aclosing
+from functools import partial
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -78,7 +79,8 @@ async def test_calls_of_any_size_bypass_the_relay_and_outlive_it():
 
 
 @own_network
-@asynchronous
+# uvloop's sockets raise no audit events.
+@partial(asynchronous, runner=asyncio.run)
 async def test_no_server_is_contacted_unless_one_is_configured():
     from aioice import stun
 

@@ -23,10 +23,10 @@ OWNER = {"sender_user_id": "local", "sender_email": "", "sender_org_role": "owne
 CAT = "stty raw -echo; echo ready; exec cat"
 
 
-def asynchronous(test):
+def asynchronous(test, runner=uvloop.run):
     @functools.wraps(test)
     def run(*arguments, **fixtures):
-        uvloop.run(asyncio.wait_for(test(*arguments, **fixtures), 90))
+        runner(asyncio.wait_for(test(*arguments, **fixtures), 90))
 
     return run
 
