@@ -64,6 +64,27 @@ def test_nothing_is_handled_from_the_moment_of_a_cancellation_and_nothing_is_los
     asyncio.run(scenario())
 
 
+@pytest.mark.parametrize("discard", [False, True])
+def test_an_item_that_is_put_back_comes_first_unless_it_is_discarded_meanwhile(discard):
+    async def scenario():
+        seen, flow, room = [], [], asyncio.Event()
+        inbox = Inbox(flow.append)
+
+        def handle(item):
+            return seen.append(item) if room.is_set() else inbox.put_back(item) or room.wait
+
+        task = await consuming(inbox, handle)
+        inbox.put(1)
+        assert flow == [False]
+        inbox.put(2)
+        inbox.end(discard=discard)
+        room.set()
+        await task
+        assert (seen, flow) == ([] if discard else [1, 2], [False, True])
+
+    asyncio.run(scenario())
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_any_mixture_of_waits_and_nested_items_keeps_the_order(seed):
     async def scenario():

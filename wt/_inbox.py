@@ -47,6 +47,12 @@ class Inbox(Generic[_Item]):
         else:
             self._wake()
 
+    def put_back(self, item: _Item) -> None:
+        """For a handler that gives a Wait in place of handling `item`, which then comes again."""
+        self._items.appendleft(item)
+        if self._flow and len(self._items) == 1:
+            self._flow(False)
+
     def end(self, *, discard: bool = False) -> None:
         """Later items are dropped. Those that are queued are still given, unless `discard`."""
         self._ended = True

@@ -5,8 +5,10 @@ import time
 import pytest
 
 from tests.roost.portals import asynchronous, close_code, registration
+from tests.wing.relay.bench import until
 from wt._errors import WtError
 from wt.roost import peer, relay
+from wt.roost.handlers import IDENTITY
 from wt.roost.local_accounts import LocalAccounts
 from wt.tunnel import envelopes, frames
 
@@ -181,3 +183,52 @@ async def test_a_wing_that_stops_reading_stops_its_clients_and_loses_nothing(soc
     assert await sockets.introduced(await sockets.wing("other"), "other")
     assert [(await wing.receive_json())["n"] for _ in range(400)] == list(range(400))
     await flooding
+
+
+@asynchronous
+async def test_clients_cannot_get_a_wing_dropped_that_is_behind(served, sockets, monkeypatch):
+    monkeypatch.setattr(envelopes, "MOST_QUEUED", peer.BUSY + 100_000)
+    wing, flooder = await sockets.wing(), await sockets.client()
+    others, waits, room = [await sockets.client() for _ in range(4)], [], peer.Peer.room
+
+    async def noticing(self):
+        waits.append(self)
+        try:
+            await room(self)
+        finally:
+            waits.pop()
+
+    async def flood():
+        for _ in range(400):
+            await flooder.send_json({"type": "flood", "payload": LARGE})
+
+    monkeypatch.setattr(peer.Peer, "room", noticing)
+    flooding = asyncio.create_task(flood())
+    await until(lambda: waits)
+    for client in others:
+        await client.send_json({"type": "other", "payload": LARGE})
+    await until(lambda: len(waits) == 5 or not served.wings())
+    kinds = [(await wing.receive_json())["type"] for _ in range(404)]
+    assert kinds.count("other") == 4
+    await flooding
+
+
+def test_a_flood_cannot_take_all_the_room_that_a_wing_makes():
+    async def scenario():
+        wing, served = peer.Peer({IDENTITY: None}, peer.Peers()), []
+
+        async def client(name):
+            while True:
+                await wing.room()
+                wing._charge(1)
+                served.append(name)
+
+        wing._charge(peer.BUSY + 1)
+        clients = [asyncio.create_task(client(name)) for name in ("flood", "other")]
+        for _ in range(4):
+            for _ in range(5):
+                await asyncio.sleep(0)
+            wing._charge(-1)
+        assert served == ["flood", "other", "flood"] and not any(each.done() for each in clients)
+
+    asyncio.run(scenario())

@@ -58,7 +58,7 @@ class Peer:
         self.queued = 0
         self._request, self._peers = request, peers
         self._queue: deque[bytes] = deque()
-        self._room = asyncio.Event()
+        self._room, self._turn = asyncio.Event(), asyncio.Lock()
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -92,9 +92,11 @@ class Peer:
                 max(self._peers.open, key=lambda peer: peer.queued)._give_up()
 
     async def room(self) -> None:
-        while self.queued > BUSY and not self.closing:
-            self._room.clear()
-            await self._room.wait()
+        """In turn, or whoever waited first could fill it again each time."""
+        async with self._turn:
+            while self.queued > BUSY and not self.closing:
+                self._room.clear()
+                await self._room.wait()
 
     def close(self, code: int) -> None:
         """What is queued still goes first, if the other side takes it soon."""

@@ -186,10 +186,14 @@ class Relay:
         if self._role(client.peer.identity.user, wing) != client.role:
             client.peer.close(envelopes.CLOSE_NO_WING)
             return None
+        # First, or one envelope from each of many clients could get the wing dropped for being slow.
+        if wing.peer.queued > BUSY and not wing.peer.closing:
+            client.peer.texts.put_back(text)
+            return wing.peer.room
         envelope, stamped = _stamped(text, client.stamps)
         if not client.filter.policy or self._passes(wing, client, envelope, len(text)):
             wing.peer.send(stamped)
-        return wing.peer.room if wing.peer.queued > BUSY else client.pace.count()
+        return client.pace.count()
 
     def _passes(self, wing: _Wing, client: _Client, envelope: Envelope, size: int) -> bool:
         """A channel cannot outlive a missing envelope, so a refusal closes it at both ends."""
