@@ -25,7 +25,7 @@ def ends(request):
     """Gives ours, and aiohttp's at the other end."""
 
     @contextlib.asynccontextmanager
-    async def connected():
+    async def connected(before=None):
         accepted, done = asyncio.Future(), asyncio.Event()
 
         async def serve(visit):
@@ -40,6 +40,8 @@ def ends(request):
         async with Server(application) as server, aiohttp.ClientSession() as session:
             client = await session.ws_connect(server.make_url("/"), decode_text=False, autoping=False)
             ours, theirs = (await accepted, client)[:: 1 if request.param == "server" else -1]
+            if before:
+                await before(ours, theirs)
             ours = Frames(ours, LARGEST)
             try:
                 yield ours, theirs
@@ -81,6 +83,22 @@ def test_a_frame_that_is_too_large_or_binary_ends_it(run, ends, size, kind, code
             await theirs.send_str("too late")
             assert await ours.texts.get() is None
             assert (await theirs.receive())[:2] == (WSMsgType.CLOSE, code)
+
+    run(scenario)
+
+
+def test_what_came_before_the_hand_over_is_kept_even_if_the_connection_is_not(run, ends):
+    async def say_and_leave(ours, theirs):
+        await theirs.send_str("early")
+        await theirs._writer.close(4404)
+        theirs._writer.transport.close()
+        while ours._writer.protocol.connected:
+            await asyncio.sleep(0.01)
+
+    async def scenario():
+        async with ends(say_and_leave) as (ours, _):
+            assert [await ours.texts.get(), await ours.texts.get()] == [b"early", None]
+            assert (ours.close_code, ours.gone.is_set()) == (4404, True)
 
     run(scenario)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from random import getrandbits
 from typing import Any
 
-from aiohttp import WebSocketError, WSCloseCode, WSMsgType
+from aiohttp import ClientWebSocketResponse, WebSocketError, WSCloseCode, WSMsgType
 from aiohttp._websocket.helpers import websocket_mask
 from aiohttp._websocket.reader import WebSocketDataQueue, WebSocketReader
 
@@ -120,14 +120,16 @@ class Frames(asyncio.Protocol):
         self._on_room()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._finish()
         self._http.connection_lost(error)
+        self._finish()
 
     def _finish(self) -> None:
         self._closing = True
         self._timer.cancel()
         self.texts.end()
         self.gone.set()
+        if isinstance(self._upgraded, ClientWebSocketResponse):
+            self._upgraded._response.close()
 
     def _say_goodbye(self, code: int) -> None:
         if not self._closing:

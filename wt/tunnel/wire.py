@@ -51,10 +51,24 @@ class Wire:
 
     async def run(self, deliver: Callable[[Envelope], None]) -> None:
         """Delivers until the connection ends, and then raises a WtError that says why."""
+
+        def take(text: bytes) -> None:
+            try:
+                envelope = codec.parse(text)
+            except RejectedError:
+                # An earlier relay passes on a client's NaN or lone surrogate. That must cost nobody else.
+                if not isinstance(envelopes.parse_object(text).get("type"), str):
+                    raise
+            else:
+                deliver(envelope)
+
         try:
-            await self._frames.texts.each(lambda text: deliver(codec.parse(text)))
+            await self._frames.texts.each(take)
         except RejectedError as error:
             raise WtError(f"the portal broke the protocol: {error}") from None
+        finally:
+            # This sets a deadline, without which leaving would wait for ever on a portal that reads nothing.
+            self._frames.close(aiohttp.WSCloseCode.OK)
         why = _WHY_CLOSED.get(self._frames.close_code or 0, "the connection to the portal was lost")
         raise WtError(self._ended or why)
 
