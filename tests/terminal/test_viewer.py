@@ -2,13 +2,15 @@ import asyncio
 import hashlib
 import os
 import signal
+import socket
+from types import SimpleNamespace
 
 import pytest
 from uvloop import run
 
 from tests.terminal.terminals import ended, holder_pid, start
 from wt._errors import WtError
-from wt.terminal import client
+from wt.terminal import client, protocol
 from wt.terminal.viewer import LARGEST_READ, OccupiedError, Size, Viewer
 
 
@@ -119,3 +121,48 @@ def test_closing_wakes_a_reader_and_a_killed_holder_is_lost():
 def test_spectate_false_refuses_a_watcher():
     with pytest.raises(WtError, match="spectate"):
         run(Viewer.watch(start("sleep 60", meta={"spectate": "no"})))
+
+
+@pytest.fixture
+def played():
+    """A holder's end of the connection, and a terminal that leads to it."""
+    ours, holder = socket.socketpair()
+    ours.setblocking(False)
+    holder.sendall(protocol.message(cols=8, rows=8))
+    with holder:
+        yield holder, SimpleNamespace(connect=lambda: (ours, "token"))
+
+
+@pytest.mark.parametrize("is_pasting", [False, True])
+def test_a_holder_that_goes_with_keys_unread_is_still_read_to_the_end(played, monkeypatch, is_pasting):
+    """That resets the connection, after which uvloop calls its reader only once."""
+    monkeypatch.setattr("wt.terminal.viewer._SECONDS_BETWEEN_LOOKS", 60 if is_pasting else 0.05)
+    holder, terminal = played
+
+    async def scenario():
+        viewer, seen, send_later = await Viewer.control(terminal, cols=8, rows=8), [], None
+        showing = asyncio.create_task(viewer.shown.each(seen.append))
+        await asyncio.sleep(0)
+        while is_pasting and not send_later:
+            send_later = viewer.type(bytes(LARGEST_READ))
+        holder.sendall(protocol.data(bytes(100_000)) + protocol.message(end="taken over"))
+        holder.close()
+        if send_later:
+            await asyncio.sleep(0.01)
+            await send_later()
+        await asyncio.wait_for(showing, 20)
+        assert (b"".join(seen), viewer.end) == (bytes(100_000), "taken over")
+
+    run(scenario())
+
+
+def test_output_that_has_piled_up_is_shown_in_few_parts_and_in_order(played):
+    """Each part costs a channel's window 256 bytes, however short it is."""
+    (holder, terminal), short, seen = played, protocol.data(b"x") * 1000, []
+    holder.sendall(short + protocol.message(cols=9, rows=9) + short + protocol.message(end="exited"))
+
+    async def scenario():
+        await (await Viewer.control(terminal, cols=8, rows=8)).shown.each(seen.append)
+        assert seen == [b"x" * 1000, Size(9, 9), b"x" * 1000]
+
+    run(scenario())

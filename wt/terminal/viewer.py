@@ -7,6 +7,7 @@ memory, and the holder, which never waits for a viewer, decides when one must sk
 from __future__ import annotations
 
 import asyncio
+import select
 import socket
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -16,6 +17,7 @@ from wt._inbox import Inbox, Wait
 from wt.terminal import protocol, store
 
 LARGEST_READ = 1 << 15
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 class OccupiedError(WtError):
@@ -81,6 +83,7 @@ class Viewer:
                 self._connection, token = self._terminal.connect()
                 self._want_more(True)
                 self._connection.sendall(protocol.message(version=protocol.VERSION, token=token, **hello))
+                self._keep_looking()
                 await self._opened.wait()
             if self.error:
                 raise self.error
@@ -94,10 +97,25 @@ class Viewer:
         return self
 
     def _want_more(self, wanted: bool) -> None:
-        if self._connection and wanted:
-            self._loop.add_reader(self._connection.fileno(), self._receive, self._connection)
-        elif self._connection:
-            self._loop.remove_reader(self._connection.fileno())
+        if connection := self._connection:
+            # Either way: after a reset, uvloop takes no reader until the last one is removed.
+            self._loop.remove_reader(connection.fileno())
+            if wanted:
+                self._loop.add_reader(connection.fileno(), self._receive, connection)
+
+    def _keep_looking(self) -> None:
+        """A holder that goes with keys unread resets the connection, and uvloop then stops watching it."""
+        self._drain_if_hung_up()
+        if self._connection:
+            self._loop.call_later(_SECONDS_BETWEEN_LOOKS, self._keep_looking)
+
+    def _drain_if_hung_up(self) -> None:
+        """No more is left than the socket's buffer holds."""
+        if connection := self._connection:
+            poller = select.poll()
+            poller.register(connection, select.POLLHUP)
+            while self._connection and poller.poll(0):
+                self._receive(connection)
 
     def _receive(self, connection: socket.socket) -> None:
         try:
@@ -109,13 +127,19 @@ class Viewer:
         try:
             if not received:
                 self._holder_has_gone()
+            # Joined, or a backlog of short writes would cross the relay as an envelope each.
+            output = b""
             for kind, body in self._frames.feed(received):
-                if kind != protocol.DATA:
-                    self._heed(protocol.parse(body))
-                elif len(body) <= LARGEST_READ:
-                    self.shown.put(body)
+                if kind == protocol.DATA:
+                    output += body
                 else:
-                    self._show_in_parts(body)
+                    self._show_in_parts(output)
+                    output = b""
+                    self._heed(protocol.parse(body))
+            if 0 < len(output) <= LARGEST_READ:
+                self.shown.put(output)
+            else:
+                self._show_in_parts(output)
         except (protocol.ProtocolError, WtError, OSError) as error:
             self.error = error
             self._finish("lost", None)
@@ -176,6 +200,7 @@ class Viewer:
         return partial(self._send_later, frame[sent:]) if sent < len(frame) else None
 
     async def _send_later(self, rest: bytes) -> None:
+        self._drain_if_hung_up()
         if self._connection:
             self._may_send.clear()
             self._loop.add_writer(self._connection.fileno(), self._may_send.set)
