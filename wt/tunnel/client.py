@@ -101,8 +101,9 @@ class Client:
             self._hang_up(number)
             raise
         del self._opening[number]
-        transmit({"type": "channel.confirm", "payload": channel.pack(third)})
+        # First, since a relay in this process can close it in the very call that confirms it.
         opened = self._channels[number] = Channel(self._wing_id, session, self._transmit, channel=number)
+        transmit({"type": "channel.confirm", "payload": channel.pack(third)})
         return opened, lambda: self._hang_up(number)
 
     def deliver(self, envelope: Envelope) -> None:

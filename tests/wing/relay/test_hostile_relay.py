@@ -217,3 +217,13 @@ def test_no_envelope_disturbs_the_switchboard():
 
     deliver()
     assert not (Path(relay.wing.settings.state_dir) / "mcp-audit.log").exists()
+
+
+@asynchronous
+async def test_a_client_that_is_closed_as_it_confirms_a_channel_is_not_left_waiting():
+    """As a roost closes its own MCP client, when it finds that the user's role has changed."""
+    client = (relay := Relay()).client()
+    relay.spoil_up = lambda each: [each] if each["type"] != "channel.confirm" else client.close("gone") or []
+    channel, _ = await client.open("wt-mcp")
+    with pytest.raises(ClosedError, match="gone"):
+        await asyncio.wait_for(channel.receive(), 20)
