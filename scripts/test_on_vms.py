@@ -54,7 +54,7 @@ def run(name: str, step: str, keep: bool) -> tuple[bool, str]:
         command = ["molecule", "--base-config", "molecule/shared/base.yml", step, "--scenario-name", name]
         command += ["--destroy", "never"] if keep and step == "test" else []
         environment |= molecule_environment(scratch)
-        if step == "test":
+        if step in ("test", "destroy"):
             # An interrupted run leaves a dead link to its VM's inventory, which fails the first step.
             (scratch / "molecule/inventory/lab.yml").unlink(missing_ok=True)
     try:
