@@ -188,8 +188,8 @@ async def test_a_wing_that_stops_reading_stops_its_clients_and_loses_nothing(soc
 @asynchronous
 async def test_clients_cannot_get_a_wing_dropped_that_is_behind(served, sockets, monkeypatch):
     monkeypatch.setattr(envelopes, "MOST_QUEUED", peer.BUSY + 100_000)
-    wing, flooder = await sockets.wing(), await sockets.client()
-    others, waits, room = [await sockets.client() for _ in range(4)], [], peer.Peer.room
+    wing, clients = await sockets.wing(), [await sockets.client() for _ in range(5)]
+    waits, room, sent, all_waited = [], peer.Peer.room, [], False
 
     async def noticing(self):
         waits.append(self)
@@ -198,18 +198,20 @@ async def test_clients_cannot_get_a_wing_dropped_that_is_behind(served, sockets,
         finally:
             waits.pop()
 
-    async def flood():
-        for _ in range(400):
-            await flooder.send_json({"type": "flood", "payload": LARGE})
+    # The kernel grows its buffers as they fill, so no fixed amount is sure to make a client wait.
+    async def flood(client):
+        while not all_waited:
+            sent.append(client)
+            await client.send_json({"type": "flood", "payload": LARGE})
+            await asyncio.sleep(0)
 
     monkeypatch.setattr(peer.Peer, "room", noticing)
-    flooding = asyncio.create_task(flood())
-    await until(lambda: waits)
-    for client in others:
-        await client.send_json({"type": "other", "payload": LARGE})
-    await until(lambda: len(waits) == 5 or not served.wings())
-    kinds = [(await wing.receive_json())["type"] for _ in range(404)]
-    assert kinds.count("other") == 4
+    flooding = asyncio.gather(*map(flood, clients))
+    await until(lambda: len(waits) == len(clients) or not served.wings())
+    all_waited = True
+    assert served.wings()
+    for _ in sent:
+        assert (await wing.receive_json())["type"] == "flood"
     await flooding
 
 
