@@ -15,7 +15,8 @@ GUEST_PYTHON = "3.13"
 # Emulation is ten to twenty times slower.
 GUEST_TIMEOUT_SECONDS = 900
 # Many tests wait for a process, so a spare worker keeps the cores busy. A file's tests share their servers.
-IN_PARALLEL = ("-n", str((os.cpu_count() or 1) + 1), "--dist", "loadfile")
+# xdist would otherwise keep the files with the fewest tests for last, and those take the longest.
+IN_PARALLEL = ("-n", str((os.cpu_count() or 1) + 1), "--dist", "loadfile", "--no-loadscope-reorder")
 
 
 def main() -> int:

@@ -128,9 +128,23 @@ def absolute_imports(path):
 HEAVY = {"aiortc", "authlib", "joserfc"}
 
 
+THIS_MACHINE = "{}.{}".format(*sys.version_info), platform.machine()
+
+
+@pytest.fixture(scope="module")
+def real_wheels(tmp_path_factory):
+    """Fetched once, since pip takes seconds to read an index's page of aiohttp."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HOME", "XDG_CACHE_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        return wheels.fetch(*THIS_MACHINE, ["wing", "roost"])[0].parent
+
+
 @pytest.mark.parametrize("extras", [[], ["wing"], ["roost"]], ids=["plain", "wing", "roost"])
-def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, extras):
-    built = bundle.build("{}.{}".format(*sys.version_info), platform.machine(), extras)
+def test_the_real_bundle_is_all_that_a_host_needs(tmp_path, monkeypatch, real_wheels, extras):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(real_wheels))
+    built = bundle.build(*THIS_MACHINE, extras)
     subprocess.run(["tar", "-xf", built.path, "-C", tmp_path], check=True)
     wanted = {name for path in (tmp_path / "lib/wt").rglob("*.py") for name in absolute_imports(path)}
     libraries = {
