@@ -4,8 +4,8 @@ set -eu
 wt=$1
 
 case ${2:-} in
-'' | 0 | no | false) vm=demo docker=false extras= ;;
-*) vm=demo-docker docker=true extras=--with=docker ;;
+'' | 0 | no | false) vm=demo docker=false extras='' variables='{wt_docker: false}' ;;
+*) vm=demo-docker docker=true extras=--with=docker variables='{wt_docker: true, wt_docker_engine_users: [lab]}' ;;
 esac
 
 step() {
@@ -24,7 +24,7 @@ step "Boot a Debian VM (the first run builds its image)"
 trap say_what_is_left EXIT
 
 step "Provision it"
-"$wt" fleet provision -i "$("$wt" lab inventory "$vm")" -e "{wt_docker: $docker}"
+"$wt" fleet provision -i "$("$wt" lab inventory "$vm")" -e "$variables"
 
 step "Run a command in an egg, as an unprivileged user"
 "$wt" lab ssh "$vm" -- sh -e <<'END'
