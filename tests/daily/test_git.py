@@ -1,16 +1,15 @@
 import getpass
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from tests.daily.world import ALLOW, GIT_IDENTITY, HOST, in_egg, needs, on_host, output, tcp_server
+from tests.fleet.servers import sshd_program
 from tests.sandbox.eggs import eventually
 
 pytestmark = [pytest.mark.namespaces, needs("git")]
 
-SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin")
 # Past http.postBuffer, so that the push is chunked.
 WORK = """
 git clone -q {url} clone && cd clone && cat README
@@ -33,13 +32,12 @@ def origin(site, home):
 @pytest.fixture
 def ssh_url(origin, home, workspace):
     """A real sshd that accepts ~/key. The client's options are in ~/ssh_options."""
-    if not SSHD or (os.geteuid() == 0 and not os.path.isdir("/run/sshd")):
-        pytest.skip("needs sshd and, for root, /run/sshd")
+    sshd = [sshd_program(), "-i", "-e", "-f", os.devnull, "-h", home / "host_key"]
     on_host("ssh-keygen -qt ed25519 -N '' -f key; ssh-keygen -qt ed25519 -N '' -f host_key", home)
     (home / ".ssh").mkdir()
     (home / ".ssh/known_hosts").write_text(f"origin {(home / 'host_key.pub').read_text()}")
     settings = [f"AuthorizedKeysFile={home}/key.pub", "StrictModes=no", "PermitUserRC=no", "LogLevel=ERROR"]
-    sshd = [SSHD, "-i", "-e", "-f", os.devnull, "-h", home / "host_key", *(f"-o{each}" for each in settings)]
+    sshd += [f"-o{each}" for each in settings]
     with tcp_server(lambda connection: subprocess.run(sshd, stdin=connection, stdout=connection)) as port:
         yield f"ssh://{getpass.getuser()}@{HOST}:{port}{origin}"
 

@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
+from tests.fleet.servers import sshd_program
 from tests.wing import wings
 from tests.wing.relay.bench import asynchronous, attached, read_until, terminal, until, visible
 from wt._errors import WtError
@@ -153,9 +153,7 @@ async def test_whoever_took_the_portals_port_learns_no_secret_and_is_not_obeyed(
 
 @asynchronous
 async def test_a_wing_arrives_through_a_reverse_tunnel(home):
-    sshd = shutil.which("sshd", path="/usr/sbin:/usr/bin")
-    if not sshd or (os.geteuid() == 0 and not os.path.isdir("/run/sshd")):
-        pytest.skip("needs sshd and, for root, /run/sshd")
+    sshd = sshd_program()
     (laptop := home / ".laptop").mkdir(0o700)
     key = laptop / "key"
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
