@@ -10,7 +10,6 @@ import getpass
 import json
 import os
 import platform
-import shutil
 import socket
 import subprocess
 import sys
@@ -20,6 +19,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+
+from _sshd import sshd_program
 
 from wt.fleet import bundle
 from wt.host import platforms, release
@@ -154,11 +155,7 @@ def provision(directory: Path) -> None:
 
 @contextlib.contextmanager
 def serve(directory: Path, addresses: list[str]) -> Iterator[None]:
-    program = shutil.which("sshd", path="/usr/sbin:/usr/bin") or sys.exit(
-        "install the openssh-server package"
-    )
-    if os.geteuid() == 0:
-        os.makedirs("/run/sshd", exist_ok=True)
+    program = sshd_program()
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / key], check=True)
     with socket.create_server((addresses[0], 0)) as probe:

@@ -6,7 +6,6 @@ Exits 1 if a target is missed. The portal and the wing are processes, and each t
 import asyncio
 import contextlib
 import os
-import shutil
 import socket
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 import uvloop
+from _sshd import sshd_program
 
 from wt.mcp.control import Connection
 from wt.terminal import client as holders
@@ -39,7 +39,7 @@ def ssh_to_cat(home: Path) -> Iterator[tuple[int, int]]:
     for name in ("key", "host_key"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", home / name], check=True)
     (home / "known_hosts").write_text(f"peer {(home / 'host_key.pub').read_text()}")
-    sshd = shutil.which("sshd", path="/usr/sbin:/usr/bin") or sys.exit("this needs openssh-server")
+    sshd = sshd_program()
     server = [sshd, "-i", "-f", os.devnull, "-h", f"{home}/host_key", "-oStrictModes=no", "-oPermitUserRC=no"]
     server += [f"-oAuthorizedKeysFile={home}/key.pub", f"-oSetEnv=HOME={home}"]
     ssh = ["ssh", "-qtt", "-F", os.devnull, "-i", f"{home}/key", "-oBatchMode=yes", "-oHostKeyAlias=peer"]
