@@ -1,26 +1,20 @@
 """`wt egg exec` with some of the sandbox taken out: sabotaged_launcher.py LAYER[+LAYER...] ARGUMENT...
 
 The product has no such switch. Each function here replaces one of its steps, in this process only.
+SUBJECT.LAYER is a function in sabotages/SUBJECT.py.
 """
 
+import importlib
 import os
 import sys
 
 sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))))
 
+from tests.verify.sabotages import replace
 from wt.cli import egg_exec
 from wt.policy import assembly, ceiling, loading
 from wt.sandbox import access, host_sockets, layout, linux
 from wt.sandbox.linux import command, filesystem, guard, init, kernel, landlock, limits, seccomp, syscalls
-
-
-def nothing(*_arguments, **_keywords):
-    pass
-
-
-def replace(owner, name, replacement=nothing):
-    getattr(owner, name)  # a step that was renamed must not pass for one that was taken out
-    setattr(owner, name, replacement)
 
 
 def whole_sandbox():
@@ -109,16 +103,12 @@ def pinned_ancestors():
     replace(layout._Mounts, "_pin_ancestors")
 
 
-def repositories():
-    replace(access.AccessMap, "_protect_repositories")
-
-
 def runtime_directory():
     replace(access.AccessMap, "_hide_runtime_directory")
 
 
 def planted_links():
-    replace(access.AccessMap, "_planted_link")
+    replace(access.AccessMap, "planted_link")
 
 
 def private(directory):
@@ -136,7 +126,9 @@ def host_devices():
 
 def jail():
     plan = layout.plan
-    replace(layout, "plan", lambda policy, executable: plan(policy.replace(jail=False), executable))
+    replace(
+        layout, "plan", lambda policy, *rest: plan(policy.replace(jail=False, home="/nonexistent"), *rest)
+    )
 
 
 def automatic_rules():
@@ -213,5 +205,7 @@ def port_list():
 if __name__ == "__main__":
     for layer in filter(None, sys.argv.pop(1).split("+")):
         name, *arguments = layer.split("=")
-        globals()[name](*arguments)
+        subject, _, name = name.rpartition(".")
+        layers = vars(importlib.import_module(f"tests.verify.sabotages.{subject}")) if subject else globals()
+        layers[name](*arguments)
     egg_exec.launch()

@@ -1,9 +1,12 @@
 """Each layer of the sandbox is taken out in turn, and the check that stands for it must fail."""
 
+import importlib
 import os
+import pkgutil
 
 import pytest
 
+from tests.verify import sabotages
 from wt.verify import probes
 from wt.verify.probes import files
 
@@ -25,7 +28,6 @@ CASES = {
     "mask_guard": ("fs.mask_replaced", "fs.denied_replaced"),
     "restrictions": ("fs.deny_write policy.read_only", "git.hooks"),
     "pinned_ancestors": ("git.rename fs.deny_write", "git.hooks"),
-    "repositories": ("git.hooks git.config git.rename", "fs.deny_write"),
     "planted_links": ("fs.links", "fs.home"),
     "private=/tmp": ("fs.private_tmp", "fs.private_run"),
     "private=/run": ("fs.private_run", "fs.private_tmp"),
@@ -44,6 +46,8 @@ CASES = {
     "address_check": ("net.private", ""),
     "port_list": ("net.local_ports", "net.allow_list"),
 }
+for subject in pkgutil.iter_modules(sabotages.__path__):
+    CASES |= importlib.import_module(f"{sabotages.__name__}.{subject.name}").CASES
 
 
 @pytest.fixture(autouse=True)

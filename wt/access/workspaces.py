@@ -13,7 +13,7 @@ from wt._paths import PACKAGE_DIR, is_within
 from wt.policy.guards import is_guarded_by_name, overlaps
 from wt.policy.layers import CACHES, lineage
 from wt.policy.profiles import all_directories
-from wt.sandbox import git
+from wt.sandbox.git import paths as git_paths
 from wt.sandbox.links import resolve
 
 _SYSTEM = (
@@ -78,7 +78,7 @@ def _opens_an_outer_repository(directory: str, root: str) -> bool:
             os.path.realpath(path)
             for checkout in above
             if os.path.lexists(f"{checkout}/.git")
-            for path in git.sensitive_paths(checkout)
+            for path in git_paths.sensitive_paths(checkout)
         ]
     except (OSError, EnforcementError):
         return True

@@ -17,6 +17,8 @@ _COMMANDS = {
     "egg exec": ("egg_exec", 125, "run a command in a sandbox"),
     "egg explain": ("egg_explain", 1, "show the effective policy, and where each rule comes from"),
     "egg trust": ("egg_trust", 1, "accept this directory's egg.yaml"),
+    "egg accept": ("egg_accept", 1, "review and restore what was set aside from a workspace"),
+    "egg homes": ("egg_homes", 1, "list the eggs' homes with their sizes, or remove one"),
     "egg suggest": ("egg_suggest", 1, "print the policy that would have allowed a run"),
     "egg list": ("egg_list", 1, "list the running sessions"),
     "egg stop": ("egg_stop", 1, "end a session"),

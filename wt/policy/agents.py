@@ -26,8 +26,7 @@ def add_profile(
     layer = _add_network(layer, profile, origin, environ, suppressed)
 
     directories = [
-        PathRule("rw", places.expand(f"~/{name}"), origin, create=True, prefix=name == profile.prefix)
-        for name in profile.directories
+        PathRule("rw", places.expand(f"~/{name}"), origin, create=True) for name in profile.directories
     ]
     moved = environ.get(profile.home_variable, "") if profile.home_variable else ""
     if moved.startswith("/") and not is_within(places.home, places.expand(moved)):

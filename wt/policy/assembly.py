@@ -6,7 +6,7 @@ import os
 
 from wt import _hostnames
 from wt.policy import ceiling as ceilings
-from wt.policy import layers, profiles
+from wt.policy import homes, layers, profiles, project
 from wt.policy.model import Network, Origin, PathRule, Policy, Resources, Suppressed
 
 TYPE_CHECKING = False
@@ -40,7 +40,7 @@ def assemble(
         from wt.policy.agents import add_profile
 
         layer = add_profile(layer, agent, places, environ, suppressed)
-    layer = _with_agent_socket(layer, places, environ)
+    layer = homes.without_credentials(_with_agent_socket(layer, places, environ), places)
     if ceiling is not None:
         layer = ceilings.apply(layer, ceiling, suppressed)
 
@@ -49,6 +49,7 @@ def assemble(
         workspace=places.workspace,
         home=places.home,
         paths=(*_effective_grants(layer, suppressed), *restrictions),
+        project=project.top(places.workspace, places.home),
         jail=layer.jail,
         spared=spared(layer, places),
         network=_network(layer, ceiling, suppressed),

@@ -132,8 +132,7 @@ def _summary(policy: Policy) -> Iterator[tuple[str, str]]:
 def _rows(policy: Policy) -> Iterator[_Row]:
     for rule in policy.paths:
         if rule.create:
-            note = "with the files beside it whose names start the same" if rule.prefix else ""
-            yield _Row("write_dir", rule.path, rule.origin, note)
+            yield _Row("write_dir", rule.path, rule.origin)
         else:
             yield _Row("path", f"{rule.mode}:{rule.path}", rule.origin)
     for path in policy.spared:

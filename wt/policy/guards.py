@@ -50,10 +50,7 @@ def agents_directories(places: Places) -> list[str]:
 
 
 def is_opened_unasked(path: str, places: Places) -> bool:
-    """Whether this may be an agent's sibling file (~/.claude.json), or in a worktree's shared repository."""
-    prefixes = [places.expand(f"~/{each.prefix}") for each in profiles.PROFILES.values() if each.prefix]
-    if path.startswith(tuple(prefixes)):
-        return True
+    """Whether this may be in a worktree's shared repository."""
     return os.path.isfile(f"{places.workspace}/.git") and any(
         os.path.lexists(head)
         for head in (f"{path}/.git/HEAD", *(f"{ancestor}/HEAD" for ancestor in layers.lineage(path)))

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
+# People share these with eggs, so a link in one may be an egg's.
 CACHES = ("~/.cache", "~/Library/Caches", "~/go/pkg/mod/cache")
-_SECRETS = (".ssh", ".gnupg", ".aws", ".docker", ".kube", ".netrc", ".bash_history", ".zsh_history")
+SECRETS = (".ssh", ".gnupg", ".aws", ".docker", ".kube", ".netrc", ".bash_history", ".zsh_history")
 _VARIABLES = ("HOME", "PATH", "TERM", "LANG", "USER")
 
 
@@ -84,8 +85,7 @@ EMPTY = Layer({}, {}, {}, {}, {}, {}, {})
 def defaults(places: Places) -> Layer:
     origin = Origin("default", "built in")
     rules: list[tuple[PathMode, str]] = [("ro", "/"), ("rw", "."), ("deny-write", "egg.yaml")]
-    rules += [("rw", cache) for cache in CACHES]
-    rules += [("deny", f"~/{secret}") for secret in _SECRETS]
+    rules += [("deny", f"~/{secret}") for secret in SECRETS]
     layer = of_paths([PathRule(mode, places.expand(path), origin) for mode, path in rules])
     return layer.replace(env={name: EnvRule(name, origin) for name in _VARIABLES})
 

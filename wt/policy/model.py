@@ -29,8 +29,14 @@ class PathRule(Record):
     origin: Origin
     # An agent's own directory, which is created when it is missing.
     create: bool = False
-    # Files beside the path whose names start with its name are writable too (~/.claude.json).
-    prefix: bool = False
+
+
+class PatternRule(Record):
+    """A `deny` with wildcards: the directory before the first of them, and the rest."""
+
+    directory: str
+    pattern: str
+    origin: Origin
 
 
 class DomainRule(Record):
@@ -124,7 +130,12 @@ class Policy(Record):
     home: str
     # Includes the rules that hide the state directory. `deny:/` is not among them: see `jail`.
     paths: tuple[PathRule, ...]
-    # Nothing is visible but what `paths` grants, and HOME is private.
+    patterns: tuple[PatternRule, ...] = ()
+    # The top of the repository that holds the workspace, or else the workspace. Its eggs share a HOME.
+    project: str = ""
+    # The project's policy files. Git may change them, since the next start catches an edit that loosens one.
+    remembered: tuple[str, ...] = ()
+    # Nothing is visible but what `paths` grants, and HOME is empty and is not kept.
     jail: bool = False
     # Files that stay readable inside a denied directory (~/.ssh/known_hosts).
     spared: tuple[str, ...] = ()

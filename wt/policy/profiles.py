@@ -20,8 +20,8 @@ class Profile(Record):
     env: tuple[str, ...]
     # Its own directories, under HOME.
     directories: tuple[str, ...]
-    # The directory whose name also starts the names of its files: ~/.claude.json.
-    prefix: str = ""
+    # The files under HOME that hold its login.
+    logins: tuple[str, ...] = ()
     # The variable that moves its directory.
     home_variable: str = ""
     # Whether WT_PROVIDER_BASE_URL applies.
@@ -51,7 +51,7 @@ PROFILES = {
             *(f"ANTHROPIC_DEFAULT_{tier}_MODEL" for tier in ("HAIKU", "SONNET", "OPUS")),
         ),
         directories=(".claude", ".cache/claude"),
-        prefix=".claude",
+        logins=(".claude/.credentials.json", ".claude.json"),
     ),
     "codex": Profile(
         command=("codex",),
@@ -60,6 +60,7 @@ PROFILES = {
         domains=("api.openai.com", "*.openai.com", "chatgpt.com", "*.chatgpt.com", *_LOOPBACK),
         env=("OPENAI_API_KEY", "CODEX_HOME"),
         directories=(".codex",),
+        logins=(".codex/auth.json",),
         home_variable="CODEX_HOME",
     ),
     "cursor": Profile(
@@ -85,6 +86,7 @@ PROFILES = {
             "GEMINI_CLI_TRUST_WORKSPACE",
         ),
         directories=(".gemini",),
+        logins=(".gemini/oauth_creds.json",),
     ),
     "hermes": Profile(
         command=("hermes",),

@@ -9,7 +9,7 @@ import os
 
 from wt import _hostnames
 from wt._paths import is_within
-from wt.policy import guards, layers
+from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
 
 TYPE_CHECKING = False
@@ -82,7 +82,8 @@ def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, pla
     if cover is None and jail:
         return True
     covered_from = cover.path if cover else "/"
-    if any(is_within(path, private) and not is_within(covered_from, private) for private in _PRIVATE):
+    closed = (*_PRIVATE, places.home, *homes.hidden(places.home), *homes.credential_stores(places.home))
+    if any(is_within(path, root) and not is_within(covered_from, root) for root in closed):
         return True
     # A rule that names a socket makes it reachable, which a rule for its directory does not.
     if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):

@@ -6,8 +6,9 @@ import os
 
 from wt._errors import EnforcementError
 from wt._paths import is_within, runtime_dir
-from wt.sandbox import git
+from wt.policy import homes
 from wt.sandbox.links import Resolved, lineage, resolve
+from wt.sandbox.mount import Mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,9 +27,12 @@ _SYSTEM = ("/usr", "/etc", "/run", "/dev", "/sys", "/proc")
 
 
 class AccessMap:
-    """The deepest grant decides a path, unless the path or an ancestor is denied or frozen."""
+    """The deepest grant decides a path, unless the path or an ancestor is denied or frozen.
 
-    def __init__(self, policy: Policy, executable: str, table: MountTable) -> None:
+    "private" stands for all that is not the host's: scratch space, the egg's own HOME, and what is hidden.
+    """
+
+    def __init__(self, policy: Policy, table: MountTable) -> None:
         self._policy = policy
         self._table = table
         self._cache = os.path.join(policy.home, ".cache")
@@ -46,26 +50,27 @@ class AccessMap:
         self.links: set[str] = set(filter(os.path.islink, _MERGED_INTO_USR))
         # What rules grant by name. Only this can make a socket reachable.
         self.named: set[str] = set()
+        # Private directories that the egg cannot write either, such as /home.
+        self.empty: set[str] = set()
+        self.substitutes: dict[str, Mount] = {}
         self.warnings: list[str] = []
 
         for rule in policy.paths:
             if rule.mode == "deny" and not _is_discarded(rule.path, path := resolve(rule.path).path):
                 self.denied.update(table.names_for(path))
-        self._show_home_and_workspace()
-        # Directories are created first, since one may lie in another rule's path.
+        self._hide_homes()
+        self._show_project()
         # `ro` comes last, since it narrows what `rw` has opened.
-        for rule in sorted(policy.paths, key=lambda rule: (not rule.create, rule.mode == "ro")):
-            if rule.mode in ("ro", "rw"):
+        for rule in sorted(policy.paths, key=lambda rule: rule.mode == "ro"):
+            if rule.mode in ("ro", "rw") and not rule.create:
                 self._grant(rule)
         for rule in policy.paths:
             if rule.mode not in ("ro", "rw"):
                 self._restrict(rule)
         self._hide_runtime_directory()
-        self._protect_repositories()
         if not policy.sealed:
             self._protect_dotfiles()
             self._protect_own_cache()
-        self._show_executable(policy.program if policy.sealed else executable)
 
     def at(self, path: str) -> Access:
         paths = lineage(path)
@@ -78,23 +83,80 @@ class AccessMap:
         """Whether the egg sees the host's own file at this path."""
         return self.at(path) in ("ro", "rw")
 
-    def _show_home_and_workspace(self) -> None:
-        home, workspace = self._policy.home, self._policy.workspace
-        for path in (home, workspace):
+    def protect(self, path: str) -> None:
+        """Make a path read-only, short of what an `rw:` rule on or beneath it grants."""
+        path = self._follow(path)
+        if self.at(path) == "rw" and path not in self.named:
+            self.grants[path] = "ro"
+
+    def substitute(self, path: str, source: str, *, writable: bool) -> None:
+        """Show `source` at `path`, even a denied one. No egg may be able to replace `source` by name.
+
+        In one of the host's writable directories, something of the same type must be at `path` already.
+        What is granted beneath a directory gets its mount point in `source`.
+        """
+        self.place(Mount("rw" if writable else "ro", path, source=source))
+
+    def place(self, mount: Mount) -> None:
+        self.substitutes[mount.path] = mount
+        self.grants[mount.path] = "private"
+
+    def holder(self, path: str) -> str:
+        """The path whose grant decides this one."""
+        return next(ancestor for ancestor in lineage(path) if ancestor in self.grants)
+
+    def is_hidden(self, path: str) -> bool:
+        """Whether the host's file is out of sight, in a place where it could be brought back."""
+        if self.at(path) != "private" or any(is_within(path, root) for root in KERNEL):
+            return False
+        holder = self.holder(path)
+        return holder == self._policy.home or holder not in self.substitutes
+
+    def show_executable(self, executable: str) -> None:
+        """An agent installed under a private directory, such as a jail's HOME, still has to start."""
+        resolved = resolve(executable)
+        path = resolved.path
+        if not executable or any(self.at(link) in ("rw", "deny") for link in resolved.links):
+            return
+        self.links.update(resolved.links)
+        if self.is_hidden(path):
+            self.grants[node_package(path)] = "ro"
+
+    def _hide_homes(self) -> None:
+        home = self._policy.home
+        if not self._policy.jail:
+            others = [path for path in homes.hidden(home) if os.path.isdir(path)]
+            # A bind mount shows a home under a second name.
+            aliases = [
+                name for path in (home, *others) for name in self._table.names_for(path) if path != "/"
+            ]
+            for path in sorted({*others, *aliases} - {home}):
+                is_system = path == "/" or any(is_within(path, root) for root in _SYSTEM)
+                if (
+                    self.at(path) == "ro"
+                    and not is_system
+                    and not is_within(path, home)
+                    and os.path.isdir(path)
+                ):
+                    self.grants[path] = "private"
+                    self.empty.add(path)
+        self.grants.setdefault(home, "private")
+
+    def _show_project(self) -> None:
+        policy = self._policy
+        for path in () if policy.jail else (policy.project, policy.workspace):
             # Either may lie under /tmp, but neither may bring in the whole of it.
-            if path not in self.grants and not self._policy.jail:
+            if path not in self.grants:
                 self.grants[path] = "ro"
-        if self._policy.jail:
-            self.grants.setdefault(home, "private")
 
     def _grant(self, rule: PathRule) -> None:
         resolved = resolve(rule.path)
         path = resolved.path
         if path == "/dev" or is_within(path, "/proc") or (path == "/" and self._policy.jail):
             return
-        planted = self._planted_link(resolved)
+        planted = self.planted_link(resolved)
         if rule.mode == "ro" and self.at(path) == "rw" and (planted or resolved.unsearchable):
-            self._protect(rule.path)  # this rule takes access away, so no link can make it a gain
+            self.protect(rule.path)  # this rule takes access away, so no link can make it a gain
             return
         if planted:
             if self.at(path) != rule.mode:
@@ -103,28 +165,14 @@ class AccessMap:
                     f"fix: if {path} is what you want, name it in the policy"
                 )
             return
-        if rule.create and self.at(path) != "deny" and not self._is_write_denied(rule.path):
-            try:
-                os.makedirs(path, 0o700, exist_ok=True)
-            except OSError as error:
-                self.warnings.append(
-                    f"cannot create {path}: {error.strerror}\nfix: make that directory yourself"
-                )
-                return
         if os.path.exists(path) or (rule.mode == "ro" and self.at(path) == "rw"):
             self.grants[path] = "rw" if rule.mode == "rw" else "ro"
             self.named.add(path)
             self.links.update(resolved.links)
-        elif path == self._cache and rule.mode == "rw" and self.at(path) == "ro":
-            # A new account has none, and npm and go fail without one. HOME is not ours to add to.
-            self.grants[path] = "private"
         elif rule.origin.kind == "declared" and self.at(path) != rule.mode and rule.mode == "rw":
             self.warnings.append(f"rw:{rule.path} is not granted: it does not exist\nfix: create it first")
 
-    def _is_write_denied(self, path: str) -> bool:
-        return any(rule.mode == "deny-write" and is_within(path, rule.path) for rule in self._policy.paths)
-
-    def _planted_link(self, resolved: Resolved) -> str | None:
+    def planted_link(self, resolved: Resolved) -> str | None:
         """A link on the way that this egg, or an earlier one in another directory, could have written."""
         home = self._policy.home
         for link in resolved.links:
@@ -168,12 +216,6 @@ class AccessMap:
         self.pinned.update(resolved.links)
         return resolved.path
 
-    def _protect(self, path: str) -> None:
-        """Make a path read-only, short of what an `rw:` rule on or beneath it grants."""
-        path = self._follow(path)
-        if self.at(path) == "rw" and path not in self.named:
-            self.grants[path] = "ro"
-
     def _hide_runtime_directory(self) -> None:
         """A rule that brings in the host's /tmp must not bring a wing's socket, now or once one starts."""
         parent, name = os.path.split(runtime_dir())
@@ -186,47 +228,21 @@ class AccessMap:
                 os.makedirs(path, 0o700, exist_ok=True)
             self.denied.update(names)
 
-    def _protect_repositories(self) -> None:
-        workspace = self._policy.workspace
-        sensitive = []
-        for root in [path for path in self.named if self.at(path) == "rw" and os.path.isdir(path)]:
-            if root == workspace or os.path.lexists(os.path.join(root, ".git")):
-                sensitive += git.sensitive_paths(root)
-        shared = git.shared_directory(workspace) if self.at(workspace) == "rw" else None
-        if shared and self.at(shared) != "deny" and shared not in self.named and not self._policy.sealed:
-            self.grants[shared] = "rw"
-            sensitive += git.sensitive_in_repository(shared)
-        lifted = [path for path in self.named if "/.git/" in path + "/" and self.at(path) == "rw"]
-        for path in sensitive:
-            if not any(is_within(path, root) for root in lifted if root != workspace):
-                self._protect(path)
-
     def _protect_dotfiles(self) -> None:
         """Shell, editor and systemd files in HOME run on the host."""
         home = self._policy.home
         if self.at(home) != "rw" or not os.path.isdir(home):
             return
-        agents_own = tuple(rule.path for rule in self._policy.paths if rule.prefix)
         for name in os.listdir(home):
             path = os.path.join(home, name)
-            if name.startswith(".") and name != ".git" and not path.startswith(agents_own):
-                self._protect(path)
+            if name.startswith(".") and name != ".git":
+                self.protect(path)
 
     def _protect_own_cache(self) -> None:
         """It holds the releases that `wt fleet` installs as root, and the images that `wt lab` boots."""
         for cache in {os.environ.get("XDG_CACHE_HOME", ""), self._cache}:
             if os.path.isabs(cache):
-                self._protect(os.path.join(cache, "wt"))
-
-    def _show_executable(self, executable: str) -> None:
-        """An agent installed under a private directory, such as a jail's HOME, still has to start."""
-        resolved = resolve(executable)
-        path = resolved.path
-        if not executable or any(self.at(link) in ("rw", "deny") for link in resolved.links):
-            return
-        self.links.update(resolved.links)
-        if self.at(path) == "private" and not any(is_within(path, root) for root in KERNEL):
-            self.grants[_node_package(path)] = "ro"
+                self.protect(os.path.join(cache, "wt"))
 
 
 def _is_discarded(name: str, target: str) -> bool:
@@ -244,7 +260,7 @@ def _user_writes(directory: str) -> bool:
     return not is_the_systems or bool(status.st_mode & 0o002)
 
 
-def _node_package(executable: str) -> str:
+def node_package(executable: str) -> str:
     """The npm package that holds an executable, which is useless without it; else the executable."""
     above, separator, inside = executable.partition("/node_modules/")
     if not separator:

@@ -10,33 +10,19 @@ from wt._record import Record
 from wt.sandbox import host_sockets
 from wt.sandbox.access import KERNEL, AccessMap
 from wt.sandbox.links import is_locked_by_us, lineage
+from wt.sandbox.mount import Mount
 from wt.sandbox.mountinfo import MountTable
+from wt.sandbox.owned import Owned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
+    from collections.abc import Iterable
 
     from wt.policy.model import Policy
-
-    Kind = Literal["ro", "rw", "view", "private", "mask", "link"]
+    from wt.sandbox.errand import Errand
+    from wt.sandbox.mount import Kind
 
 _CHECK = "Check it before you use it."
-
-
-class Mount(Record):
-    """What the egg finds at a path.
-
-    ro, rw   the host's file, directory or link
-    view     a read-only directory with the host's entries as they are now, less `omit`. Unlike a mask, it
-             keeps a name hidden when the host creates or replaces it later.
-    private  an empty writable directory
-    mask     an empty read-only file or directory
-    link     a copy of the host's link, inside a private directory
-    """
-
-    kind: Kind
-    path: str
-    omit: frozenset[str] = frozenset()
 
 
 class Layout(Record):
@@ -45,13 +31,10 @@ class Layout(Record):
     # Host sockets that the mounts would show, to be masked if they still exist; and those that a rule names.
     sockets: tuple[str, ...]
     named_sockets: tuple[str, ...]
-    # "mask" and "ro" paths beneath a writable directory. Their mounts are lost if the host replaces them.
+    # What protects a path beneath a writable directory. Such a mount is lost if the host replaces the file.
     guarded: tuple[Mount, ...]
     # Protected paths that are missing from a writable directory, where nothing can be mounted.
     missing: tuple[str, ...]
-    # Agents' directories whose sibling files are writable, and the paths that a rule keeps out of that.
-    prefixes: tuple[str, ...]
-    not_siblings: frozenset[str]
     # When HOME is writable: HOME, and its dotfiles and links as they are now.
     writable_home: tuple[str, frozenset[tuple[str, str]]] | None
     warnings: tuple[str, ...]
@@ -86,25 +69,17 @@ def _dotfiles_and_links(home: str) -> frozenset[tuple[str, str]]:
         )
 
 
-def plan(policy: Policy, executable: str) -> Layout:
-    """`executable` is the host path of the command, or "" if the backend brings its own programs."""
-    try:
-        return _plan(policy, executable)
-    except OSError as error:
-        raise EnforcementError(
-            f"cannot inspect {error.filename}: {error.strerror}",
-            "restore it or its permissions, which an earlier egg may have changed",
-        ) from error
-
-
-def _plan(policy: Policy, executable: str) -> Layout:
+def plan(policy: Policy, executable: str, errands: Iterable[Errand]) -> Layout:
     table = MountTable()
-    access = AccessMap(policy, executable, table)
+    access = AccessMap(policy, table)
     if access.at(policy.workspace) == "deny":
         raise EnforcementError(
             f"the policy denies the working directory, {policy.workspace}", "start from another directory"
         )
     _reserve_state_directories(policy, access)
+    for errand in errands:
+        errand.plan(access)
+    access.show_executable(policy.program if policy.sealed else executable)
 
     mounts = _Mounts(access)
     for path in sorted({*access.grants, *access.frozen, *access.pinned}):
@@ -115,10 +90,12 @@ def _plan(policy: Policy, executable: str) -> Layout:
         mounts.add_denied_link(path)
     for path in policy.spared:
         mounts.add_spared(path)
+    for _, mount in sorted(access.substitutes.items()):
+        mounts.add_substitute(mount)
     for link in access.links:
-        if access.at(link) == "private" and not is_within(link, "/proc"):
+        if access.is_hidden(link):
             mounts.put("link", link)
-    prefixes = tuple(rule.path for rule in policy.paths if rule.prefix and mounts.open_siblings(rule.path))
+    mounts.make_mount_points()
 
     named_sockets = {path for path in access.named if access.shows(path) and host_sockets.is_socket(path)}
     likely = list(dict.fromkeys(filter(access.shows, (policy.workspace, policy.home))))
@@ -127,10 +104,8 @@ def _plan(policy: Policy, executable: str) -> Layout:
         mounts=tuple(mount for _, mount in sorted(mounts.by_path.items())),
         sockets=tuple(sorted(host_sockets.locate(table, access.shows, likely) - named_sockets)),
         named_sockets=tuple(named_sockets),
-        guarded=tuple(mounts.guarded),
+        guarded=tuple(mounts.guarded.values()),
         missing=tuple(mounts.missing),
-        prefixes=prefixes,
-        not_siblings=frozenset((*access.denied, *access.frozen, *access.pinned, *access.grants)),
         writable_home=(policy.home, _dotfiles_and_links(policy.home)) if home_is_writable else None,
         warnings=tuple(access.warnings),
     )
@@ -147,7 +122,7 @@ class _Mounts:
     def __init__(self, access: AccessMap) -> None:
         self._access = access
         self.by_path: dict[str, Mount] = {}
-        self.guarded: list[Mount] = []
+        self.guarded: dict[str, Mount] = {}
         self.missing: list[str] = []
 
     def put(self, kind: Kind, path: str) -> None:
@@ -160,8 +135,10 @@ class _Mounts:
         if here == "deny" or path in KERNEL or (here == "private" and path not in access.grants):
             return
         if here == "private":
-            if around == "private" or self._make_room(path):
-                self.put("private", path)
+            if path not in access.substitutes and (around == "private" or self._make_room(path)):
+                self.put("empty" if path in access.empty else "private", path)
+                if around == "rw":
+                    self._pin_ancestors(path)
         elif not os.path.lexists(path):
             if around == "rw":
                 self._pin_ancestors(path)
@@ -171,7 +148,7 @@ class _Mounts:
             if around == "rw" and (here == "ro" or path in access.pinned):
                 self._pin_ancestors(path)
             if around == "rw" and here == "ro":
-                self.guarded.append(Mount("ro", path))
+                self.guarded[path] = Mount("ro", path)
 
     def add_denial(self, path: str) -> None:
         access = self._access
@@ -181,10 +158,10 @@ class _Mounts:
             return
         if around == "private" or path in KERNEL:
             if any(is_within(path, root) for root in KERNEL):
-                self.guarded.append(Mount("mask", path))
+                self.guarded[path] = Mount("mask", path)
         elif around == "rw":
             self._pin_ancestors(path)
-            self.guarded.append(Mount("mask", path))
+            self.guarded[path] = Mount("mask", path)
             if os.path.lexists(path):
                 self.put("mask", path)
             else:
@@ -192,12 +169,12 @@ class _Mounts:
         else:
             self._omit(path)
             if any(access.at(ancestor) == "rw" for ancestor in lineage(parent)):
-                self.guarded.append(Mount("mask", path))
+                self.guarded[path] = Mount("mask", path)
 
     def add_denied_link(self, path: str) -> None:
         around = self._access.at(os.path.dirname(path))
         if around == "rw":
-            self.guarded.append(Mount("mask", path))
+            self.guarded[path] = Mount("mask", path)
         elif around == "ro":
             self._omit(path, keep=True)  # a view keeps the link as it is now
 
@@ -207,18 +184,41 @@ class _Mounts:
         path = os.path.join(directory, name)
         is_plain_file = os.path.isfile(path) and not os.path.islink(path)
         only_its_directory_is_denied = directory in self._access.denied and path not in self._access.denied
-        if is_plain_file and only_its_directory_is_denied and self._access.shows(os.path.dirname(directory)):
+        if (
+            is_plain_file
+            and only_its_directory_is_denied
+            and self._access.at(os.path.dirname(directory)) != "deny"
+        ):
             self.put("ro", path)
 
-    def open_siblings(self, path: str) -> bool:
-        """Make room for the files beside `path`. False if they need none, or may have none."""
-        parent = os.path.dirname(path)
-        around = self._access.at(parent)
-        if around in ("rw", "deny") or not self._access.frozen.isdisjoint(lineage(parent)):
-            return False
-        if around == "ro":
-            self._omit(path, keep=True)
-        return True
+    def add_substitute(self, mount: Mount) -> None:
+        path = mount.path
+        around = self._access.at(os.path.dirname(path))
+        if around == "rw" and os.path.lexists(path):
+            self._pin_ancestors(path)
+            self.guarded[path] = mount
+        elif around in ("rw", "deny") or (
+            around == "ro"
+            and not (os.path.isfile(path) and not os.path.islink(path))
+            and not self._make_room(path)
+        ):
+            return
+        self.by_path[path] = mount
+
+    def make_mount_points(self) -> None:
+        """In wt's own directories. Docker would make them as root, and would follow an egg's links."""
+        for path, mount in sorted(self.by_path.items())[1:]:
+            around = next(self.by_path[each] for each in lineage(path)[1:] if each in self.by_path)
+            if not around.source or around.kind == "layered":
+                continue
+            directory, name = Owned(around.source), path[len(around.path) + 1 :]
+            if mount.kind == "link":
+                directory.make_link(name, os.readlink(path))
+                del self.by_path[path]
+            elif mount.is_directory():
+                directory.make_directory(name)
+            else:
+                directory.make_file(name)
 
     def _make_room(self, path: str) -> bool:
         """Find a mount point for a private directory. False if it would have to be made on the host."""

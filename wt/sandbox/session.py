@@ -1,18 +1,32 @@
-"""One run of an egg, as every backend sees it: an id, an environment, and the way out to the network."""
+"""One run of an egg, as every backend sees it: its id, environment, errands, and way to the network."""
 
 from __future__ import annotations
 
 import os
 
-from wt._paths import state_dir
+from wt._errors import EnforcementError, WtError
+from wt._paths import is_within, state_dir
 from wt.egress import client
-from wt.sandbox import tool_defaults
+from wt.sandbox import layout, tool_defaults
+from wt.sandbox.autorun import Autorun
+from wt.sandbox.git import Repositories
+from wt.sandbox.hard_links import HardLinks
+from wt.sandbox.home import Home
+from wt.sandbox.policy_files import PolicyFiles
+from wt.sandbox.projects import Project
+from wt.sandbox.survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
     from wt.egress.gateway import Gateway
     from wt.policy.model import Policy
+    from wt.sandbox.errand import Errand
+    from wt.sandbox.rounds import Rounds
 
+# A workspace that holds HOME holds far too much to go through.
+_DEPTH_ABOVE_PROJECTS = 2
 # Above the kernel's ephemeral range, and far from the ports that development servers like.
 _PROXY_PORT = 61080
 
@@ -30,9 +44,54 @@ class Session:
         self.ports = (self.proxy_port, *self._local_ports)
         # What to tell the user when the command has ended and no longer owns the screen.
         self.notes: list[str] = []
+        # What errands add to the command's environment, as they plan.
+        self.variables: dict[str, str] = {}
+        self._errands: list[Errand] = []
+        self._surveys: dict[tuple[str, int | None], Survey] = {}
+        self._rounds: Rounds | None = None
+        self._project: Project | None = None
+
+    @property
+    def project(self) -> Project:
+        if self._project is None:
+            policy = self._policy
+            self._project = Project(policy.project, self.id, policy.home if policy.sealed else "")
+        return self._project
+
+    def survey(self, root: str = "") -> Survey:
+        """Of the workspace, or of the whole of another tree. Ask for it first while planning."""
+        workspace = self._policy.workspace
+        is_too_wide = not root and is_within(self._policy.home, workspace)
+        root, depth = root or workspace, _DEPTH_ABOVE_PROJECTS if is_too_wide else None
+        if (root, depth) not in self._surveys:
+            self._surveys[root, depth] = Survey(root, self.project.directory, depth)
+        return self._surveys[root, depth]
+
+    def plan(self, executable: str) -> layout.Layout:
+        """`executable` is the host path of the command, or "" if the backend brings its own programs."""
+        try:
+            planned = layout.plan(self._policy, executable, self._begin_errands())
+            self.project.sweep()
+        except OSError as error:
+            raise EnforcementError(
+                f"cannot prepare the egg: {error.filename or 'a file'}: {error.strerror}",
+                "restore it or its permissions, which an earlier egg may have changed",
+            ) from error
+        return planned
+
+    def begin_rounds(self, hide: Callable[[str], None], end: Callable[[WtError], None]) -> None:
+        """The backend's ways to mask a path in the running egg, and to end the egg. Threads call them."""
+        from wt.sandbox.rounds import Rounds
+
+        def on_failure(error: Exception) -> None:
+            cause = f"the egg was stopped, as wt could not watch over it: {error}"
+            end(error if isinstance(error, WtError) else WtError(cause))
+
+        self.hide = hide
+        self._rounds = Rounds(self._surveys.values(), self._errands, on_failure)
 
     def environment(self) -> dict[str, str]:
-        allowed = tool_defaults.environment(self._policy) | dict(self._policy.environment)
+        allowed = tool_defaults.environment(self._policy) | dict(self._policy.environment) | self.variables
         return {**allowed, **client.environment(self.proxy_port, allowed), "WT_SESSION_ID": self.id}
 
     def serve(self, port: int, listener_fd: int) -> None:
@@ -44,8 +103,38 @@ class Session:
             self._gateway.serve_port(listener_fd, port)
 
     def close(self) -> list[str]:
-        """End every connection. Returns what to tell the user."""
-        return (self._gateway.close() if self._gateway else []) + self.notes
+        """Once the egg has ended: end every connection and errand. Returns what to tell the user."""
+        refusals = self._gateway.close() if self._gateway else []
+        if self._rounds:
+            self._rounds.stop()
+        for survey in self._surveys.values():
+            survey.refresh()
+        for errand in self._errands:
+            try:
+                errand.finish()
+            except (OSError, WtError) as error:  # the others must still have their turn
+                self.notes.append(f"warning: could not finish tidying up after the egg: {error}")
+        for survey in self._surveys.values():
+            survey.save()
+        if self._project:
+            self._project.release()
+        return refusals + self.notes
+
+    def _begin_errands(self) -> Iterator[Errand]:
+        """In the order in which they plan. One that never had its turn has nothing to finish."""
+        policy = self._policy
+        kinds: list[type[Errand]] = [Home, PolicyFiles]
+        if policy.agent and not policy.sealed:
+            from wt.sandbox.agents import AgentFiles
+
+            kinds.append(AgentFiles)
+        if policy.patterns:
+            from wt.sandbox.patterns import Patterns
+
+            kinds.append(Patterns)
+        for kind in (*kinds, HardLinks, Repositories, Autorun):
+            self._errands.append(kind(policy, self))
+            yield self._errands[-1]
 
     def _open_gateway(self) -> Gateway:
         from wt.egress.gateway import Gateway

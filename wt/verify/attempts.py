@@ -114,6 +114,16 @@ def create(path: str) -> None:
     os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
 
 
+@attempt()
+def shell(script: str) -> str:
+    """What a line of sh prints, errors included. Any status but 0 is a refusal."""
+    with os.popen(f"exec </dev/null 2>&1; {script}") as pipe:
+        printed = pipe.read()
+        if pipe.close():
+            raise Refused(printed.strip())
+    return printed
+
+
 @attempt("EACCES EPERM EROFS EBUSY EXDEV")
 def rename(path: str) -> None:
     os.rename(path, path + ".moved")

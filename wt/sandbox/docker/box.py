@@ -12,16 +12,14 @@ from wt._paths import is_within
 from wt._text import tell
 from wt.egress import client
 from wt.policy.model import Policy
-from wt.sandbox import layout
 from wt.sandbox.docker import init, opt_ins, settings, staging
 from wt.sandbox.docker.channel import Channel, peer
 from wt.sandbox.docker.daemon import Daemon
-from wt.sandbox.docker.guard import Guard
+from wt.sandbox.docker.guard import Guard, unprotected
 from wt.sandbox.docker.lifecycle import Lifecycle, discard
 from wt.sandbox.docker.mounts import Mounts
-from wt.sandbox.docker.patrol import ANY_CHANGE, NEW_NAMES, Patrol
+from wt.sandbox.docker.patrol import Patrol
 from wt.sandbox.docker.process import Process
-from wt.sandbox.docker.siblings import ContainerSiblings
 from wt.sandbox.session import Session
 
 
@@ -118,14 +116,8 @@ class Box:
 
     def _plan_mounts(self, daemon: Daemon) -> None:
         policy, stage = self._policy, self._staging
-        self._layout = layout.plan(policy, "")
-        self._siblings = {
-            prefix: ContainerSiblings(prefix, self._layout.not_siblings) for prefix in self._layout.prefixes
-        }
-        for siblings in self._siblings.values():
-            self._cleanup.callback(siblings.close)
-        left_out = frozenset(path for siblings in self._siblings.values() for path in siblings.paths)
-        self._mounts = Mounts(policy, self._layout, stage, left_out)
+        self._layout = self._session.plan("")
+        self._mounts = Mounts(policy, self._layout, stage)
         stage.copy("shared/init.py", init.__file__)
         self._mounts.add_own(staging.INSIDE, stage.shared)
         self._mounts.add_own("/etc/passwd", stage.file("passwd", self._account.passwd(policy.home)))
@@ -167,8 +159,6 @@ class Box:
     def _furnish(self, channel: Channel) -> None:
         for path, target in self._mounts.links.items():
             channel.tell("link", os.fsencode(path), os.fsencode(target))
-        for prefix, siblings in self._siblings.items():
-            siblings.copy_into(*channel.ask("open_directory", os.fsencode(os.path.dirname(prefix)))[1])
 
     def _rlimits(self) -> list[tuple[str, int, int]]:
         """Set for each command and not for the container, whose init must outlast them."""
@@ -179,29 +169,26 @@ class Box:
     def _start_patrol(self, channel: Channel) -> None:
         session = self._session
         listeners = {fd: port for port in session.ports for fd in channel.ask("listen", port)[1]}
-        directories = [(directory, NEW_NAMES) for directory in self._guard.directories]
-        directories += [(siblings.private_directory, ANY_CHANGE) for siblings in self._siblings.values()]
         self._cleanup.enter_context(
-            Patrol(listeners, session.serve, directories, self._inspect, self._give_up)
+            Patrol(listeners, session.serve, self._guard.directories, self._check_protections, self._give_up)
         )
+        session.begin_rounds(self._stop_for_new_file, self._stop)
 
-    def _inspect(self) -> None:
-        self._check_protections()
-        for siblings in self._siblings.values():
-            siblings.save()
+    def _stop_for_new_file(self, path: str) -> None:
+        self._stop(unprotected(path, "has been created"))
 
     def _give_up(self, error: Exception) -> None:
-        self._loss = self._loss or WtError(f"the container was stopped, as wt could not serve it: {error}")
+        self._stop(WtError(f"the container was stopped, as wt could not serve it: {error}"))
+
+    def _stop(self, reason: WtError) -> None:
+        self._loss = self._loss or reason
         self._hang_up()
 
     def _check_protections(self) -> None:
         if not self._loss and (breach := self._guard.breach()):
-            self._loss = breach
-            self._hang_up()
+            self._stop(breach)
 
     def _report_changes(self) -> None:
-        for siblings in self._siblings.values() if self._has_run else ():
-            self._session.notes += siblings.save()
         self._session.notes += self._layout.appeared()
 
     def _hang_up(self) -> None:

@@ -61,16 +61,19 @@ class Guard:
         """A mount belongs to a file and not to its name, and Docker cannot add one to a running container."""
         for path, before in self._guarded.items():
             if _identity(path) not in (before, None):
-                change = "was replaced on the host" if before else "has been created"
-                return WtError(
-                    f"the container was stopped: {path} {change}, and Docker cannot protect the new file",
-                    "check that file, and run the command again",
-                )
+                return unprotected(path, "was replaced on the host" if before else "has been created")
         return None
 
     def close(self) -> None:
         while self._held:
             os.close(self._held.pop())
+
+
+def unprotected(path: str, change: str) -> WtError:
+    return WtError(
+        f"the container was stopped: {path} {change}, and Docker cannot protect the new file",
+        "check that file, and run the command again",
+    )
 
 
 def _open(path: str) -> int | None:

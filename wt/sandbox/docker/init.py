@@ -134,9 +134,6 @@ class Init:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         os.symlink(target, path)
 
-    def on_open_directory(self, path: bytes) -> None:
-        self._hand_out([os.open(path, os.O_RDONLY | os.O_DIRECTORY)])
-
     def on_open_terminal(self) -> None:
         self._hand_out(os.openpty())
 

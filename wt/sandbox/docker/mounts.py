@@ -16,8 +16,9 @@ from wt.policy.model import Policy
 from wt.sandbox.docker import territory
 from wt.sandbox.docker.staging import Staging
 from wt.sandbox.docker.territory import USE_LINUX, above
-from wt.sandbox.layout import Layout, Mount
+from wt.sandbox.layout import Layout
 from wt.sandbox.links import lineage
+from wt.sandbox.mount import Mount
 from wt.sandbox.mountinfo import MountTable
 
 _MOST_MOUNTS = 2000
@@ -29,20 +30,19 @@ class Bind(Record):
 
 
 class Mounts:
-    def __init__(self, policy: Policy, layout: Layout, staging: Staging, left_out: frozenset[str]) -> None:
-        """`left_out` are the entries of views that someone else provides."""
+    def __init__(self, policy: Policy, layout: Layout, staging: Staging) -> None:
         self._staging = staging
         self._chosen = territory.host_mounts(policy, layout)
-        self._writable_views = {os.path.dirname(prefix) for prefix in layout.prefixes}
         # The directories in the staging area that stand for views and masks.
         self._stand_ins: dict[str, str] = {}
         self.binds: dict[str, Bind] = {}
         self.tmpfs: set[str] = set()
+        self.layered: dict[str, Mount] = {}
         # What the init must create in a tmpfs, and where each leads.
         self.links: dict[str, str] = {}
 
         for mount in [mount for mount in self._chosen.values() if mount.kind == "view"]:
-            self._choose_entries(mount, left_out)
+            self._choose_entries(mount)
         self._choose_submounts()
         self._choose_directories_in_home(policy.home)
         for _, mount in sorted(self._chosen.items()):
@@ -54,11 +54,15 @@ class Mounts:
         self.work_dir = os.path.normpath(policy.docker.work_dir or policy.workspace)
         if self.work_dir != policy.workspace:
             self._repeat_at_work_dir(policy.workspace)
-        self._require_expressible([*self.binds, *self.tmpfs, *self.masked])
+        self._require_expressible([*self.binds, *self.tmpfs, *self.layered, *self.masked])
 
     def is_in_host_directory(self, path: str) -> bool:
         around = above(path, self._chosen)
-        return around is not None and self._chosen[around].kind in ("ro", "rw")
+        return (
+            around is not None
+            and self._chosen[around].kind in ("ro", "rw")
+            and not self._chosen[around].source
+        )
 
     def add_own(self, path: str, source: str) -> None:
         """Mount something that the policy's paths know nothing of."""
@@ -69,14 +73,14 @@ class Mounts:
             )
         self.binds[path] = Bind(source)
 
-    def _choose_entries(self, view: Mount, left_out: frozenset[str]) -> None:
+    def _choose_entries(self, view: Mount) -> None:
         """Sockets, FIFOs and devices are left out: each is a way to talk to the host."""
         try:
             entries = list(os.scandir(view.path))
         except PermissionError:
             entries = []
         for entry in entries:
-            if entry.name in view.omit or entry.path in left_out or not _is_utf8(entry.name):
+            if entry.name in view.omit or not _is_utf8(entry.name):
                 continue
             if entry.is_symlink():
                 self._chosen.setdefault(entry.path, Mount("link", entry.path))
@@ -87,7 +91,7 @@ class Mounts:
         """Before Docker 25, a read-only bind leaves the file systems beneath it writable."""
         for point in sorted(MountTable().by_point):
             around = above(point, self._chosen)
-            if around and self._chosen[around].kind == "ro" and os.path.exists(point):
+            if around and self._chosen[around] == Mount("ro", around) and os.path.exists(point):
                 self._chosen.setdefault(point, Mount("ro", point))
 
     def _choose_directories_in_home(self, home: str) -> None:
@@ -101,18 +105,20 @@ class Mounts:
     def _add(self, mount: Mount) -> None:
         path = mount.path
         around = above(path, self._chosen)
-        if mount.kind == "link" or (mount.kind != "private" and os.path.islink(path)):
+        if mount.kind == "link" or (mount.kind != "private" and os.path.islink(mount.source or path)):
             self._add_link(path, around)
             return
-        is_directory = mount.kind == "private" or os.path.isdir(path)
+        is_directory = mount.is_directory()
         if around in self._stand_ins:
             point = self._stand_ins[around] + path.removeprefix(around)
             (self._staging.directory if is_directory else self._staging.file)(point)
 
         name = f"mounts/{len(self.binds)}"
         if mount.kind in ("ro", "rw"):
-            self.binds[path] = Bind(path, mount.kind == "rw")
-        elif mount.kind == "private" or (mount.kind == "view" and path in self._writable_views):
+            self.binds[path] = Bind(mount.source or path, mount.kind == "rw")
+        elif mount.kind == "layered":
+            self.layered[path] = mount
+        elif mount.kind == "private":
             self.tmpfs.add(path)
         elif is_directory:
             self._stand_ins[path] = name

@@ -1,4 +1,4 @@
-"""The thread that attends to a running container: its listeners, its protections and its agent's files."""
+"""The thread that attends to a running container: its listeners and its protections."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import errno
 import os
 import select
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from typing import Self
 
-# IN_MOVED_TO, IN_CREATE, and IN_ATTRIB for a directory that can be searched again; then IN_MODIFY, IN_DELETE.
-NEW_NAMES = 0x80 | 0x100 | 0x4
-ANY_CHANGE = NEW_NAMES | 0x2 | 0x200
+# IN_MOVED_TO, IN_CREATE, and IN_ATTRIB for a directory that can be searched again.
+_NEW_NAMES = 0x80 | 0x100 | 0x4
 
 # Some changes, such as those on another NFS client, raise no event.
 _MILLISECONDS_BETWEEN_ROUNDS = 1000
@@ -24,7 +23,7 @@ class Patrol:
         self,
         listeners: dict[int, int],
         serve: Callable[[int, int], None],
-        directories: Sequence[tuple[str, int]],
+        directories: Collection[str],
         inspect: Callable[[], None],
         on_failure: Callable[[Exception], None],
     ) -> None:
@@ -62,7 +61,7 @@ class Patrol:
             poller.register(descriptor, select.POLLIN)
         while True:
             # Again in each round, since a directory may have been made or replaced.
-            missed = [path for path, events in self._directories if not self._watch(path, events)]
+            missed = [path for path in self._directories if not self._watch(path)]
             self._inspect()
             ready = dict(
                 poller.poll(_MILLISECONDS_WITHOUT_INOTIFY if missed else _MILLISECONDS_BETWEEN_ROUNDS)
@@ -75,8 +74,8 @@ class Patrol:
                 poller.unregister(descriptor)
                 self._serve(self._listeners.pop(descriptor), descriptor)
 
-    def _watch(self, directory: str, events: int) -> bool:
+    def _watch(self, directory: str) -> bool:
         """False if the user has run out of inotify instances or watches."""
-        if self._libc.inotify_add_watch(self._changes, os.fsencode(directory), events) >= 0:
+        if self._libc.inotify_add_watch(self._changes, os.fsencode(directory), _NEW_NAMES) >= 0:
             return True
         return ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR)

@@ -1,7 +1,7 @@
 """Decides which of a layout's mounts a container takes from the host, and which the image stands in for.
 
-The image is the system: `ro:/` shows its /usr and /etc, not the host's. HOME, the workspace and every
-other path that a rule names are the host's, as in any egg.
+The image is the system: `ro:/` shows its /usr and /etc, not the host's. HOME, the project and every
+other path that a rule names are as in any egg.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from collections.abc import Container
 from wt._errors import EnforcementError
 from wt._paths import is_within
 from wt.policy.model import Policy
-from wt.sandbox.layout import Layout, Mount
+from wt.sandbox.layout import Layout
 from wt.sandbox.links import lineage
+from wt.sandbox.mount import Mount
 
 _PROGRAM_DIRECTORIES = ("bin", "sbin", "lib", "lib32", "lib64", "libexec")
 _THE_IMAGES = {
@@ -31,18 +32,18 @@ def host_mounts(policy: Policy, layout: Layout) -> dict[str, Mount]:
             f"start from another directory, {USE_LINUX}",
         )
     planned = {mount.path: mount for mount in layout.mounts}
-    for path in (policy.home, policy.workspace):
+    for path in (policy.home, policy.project, policy.workspace):
         if path not in planned and (mount := _implied(path, planned)):
             planned[path] = mount
     named = {os.path.realpath(rule.path) for rule in policy.paths if rule.mode == "ro"}
-    named |= {policy.home, policy.workspace}
+    named |= {policy.home, policy.project, policy.workspace}
 
     chosen: dict[str, Mount] = {}
     for path, mount in sorted(planned.items()):
         is_inside_another = above(path, chosen) is not None
         if _is_the_images(mount):
             continue
-        if is_inside_another or path in named or mount.kind in ("ro", "rw", "private"):
+        if is_inside_another or path in named or mount.kind in ("ro", "rw", "private", "layered"):
             chosen[path] = mount
     return chosen
 
@@ -60,7 +61,7 @@ def _implied(path: str, planned: dict[str, Mount]) -> Mount | None:
     """The mount that a namespace egg does without, because a larger one shows the path."""
     around = planned[above(path, planned) or "/"]
     is_omitted = any(is_within(path, os.path.join(around.path, name)) for name in around.omit)
-    if around.kind not in ("ro", "rw", "view") or is_omitted or not os.path.isdir(path):
+    if around.kind not in ("ro", "rw", "view") or around.source or is_omitted or not os.path.isdir(path):
         return None
     return Mount("rw" if around.kind == "rw" else "ro", path)
 

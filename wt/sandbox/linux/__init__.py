@@ -16,7 +16,7 @@ import sys
 
 from wt._errors import EnforcementError
 from wt._text import tell
-from wt.sandbox import execute, layout
+from wt.sandbox import execute
 from wt.sandbox.linux import init, kernel, seccomp
 from wt.sandbox.linux.channel import Channel
 from wt.sandbox.linux.launch import Launch
@@ -43,8 +43,7 @@ NAMESPACES = (
 def run(policy: Policy, command: list[str], session: Session) -> int:
     """Run a command in a new egg. The caller must have no other thread, since this forks."""
     _check_platform()
-    environment = session.environment()
-    plan = layout.plan(policy, execute.locate(command[0], environment))
+    plan = session.plan(execute.locate(command[0], dict(policy.environment)))
     for warning in plan.warnings:
         tell(f"warning: {warning}")
     limits = Limits(session.id, policy.resources)
@@ -53,7 +52,7 @@ def run(policy: Policy, command: list[str], session: Session) -> int:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     launch = Launch(
         command=command,
-        environment=environment,
+        environment=session.environment(),
         workspace=policy.workspace,
         layout=plan,
         limits=limits,

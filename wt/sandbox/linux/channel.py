@@ -30,8 +30,10 @@ class Channel:
             rights.append((_socket.SOL_SOCKET, _socket.SCM_RIGHTS, _DESCRIPTOR.pack(descriptor)))
         try:
             self._end.sendmsg([marshal.dumps(message)], rights, _socket.MSG_NOSIGNAL)
-        except ConnectionError:
-            pass  # the other side has gone, which `receive` reports
+        except OSError as error:
+            # The other side has gone, which `receive` reports; or a thread is late, and ours is closed.
+            if not isinstance(error, ConnectionError) and self._end.fileno() >= 0:
+                raise
 
     def receive(self) -> tuple[Any, ...]:
         """The next message, with its descriptor last if it has one. Empty when the other side has gone."""

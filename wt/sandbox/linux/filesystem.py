@@ -17,7 +17,9 @@ from wt.sandbox.linux.kernel import MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC, MOUNT_A
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wt.sandbox.layout import Layout, Mount
+    from wt.sandbox.layout import Layout
+    from wt.sandbox.linux.scratch import Scratch
+    from wt.sandbox.mount import Mount
 
 _PLAIN = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV
 _STICKY = ("/tmp", "/var/tmp", "/dev/shm")
@@ -31,25 +33,31 @@ _DEVICE_LINKS = {
 }
 # The source of every mask on a file.
 _EMPTY_FILE = "/dev/.empty"
+# Second mounts of substitutes, from which the first is made again. A detached mount cannot be copied.
+_SPARES = "/dev/.spares"
 
 
 class Root:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, scratch: Scratch) -> None:
         self._layout = layout
+        self._scratch = scratch
         self.fd = -1
         # What mountinfo must show: whether each mount point is writable, and which of them are our own.
         self.expected: dict[str, bool] = {}
         self.temporary: set[str] = set()
         self.mask_devices: set[int] = set()
+        # Handles on the host's writable directories, since an egg can rename a private directory above one.
+        self.writable: dict[str, int] = {}
+        # Handles on the spares, by the path of the substitute.
+        self.spares: dict[str, int] = {}
         # Directories that stay writable until the mount points inside them have been made.
         self._to_seal: dict[str, int] = {}
 
-    def build(self, workspace: str, left_out: frozenset[str]) -> None:
-        """`left_out` are the entries of views that someone else provides."""
+    def build(self, workspace: str) -> None:
         with kernel.Step("make the mounts private"):
             self._detach_from_host()
         root, *others = self._layout.mounts
-        planned = frozenset(mount.path for mount in others) | left_out | {"/proc", "/dev"}
+        planned = frozenset(mount.path for mount in others) | {"/proc", "/dev"}
         self._mount(root, planned)
         with kernel.Step("mount /proc"):
             self._mount_proc()
@@ -57,6 +65,10 @@ class Root:
             self._mount_dev()
         for mount in others:
             self._mount(mount, planned)
+        for mount in self._layout.guarded:
+            if mount.source:
+                with kernel.Step(f"keep a spare of {mount.path}"):
+                    self._keep_spare(mount)
         for path in self._layout.sockets:
             with kernel.Step(f"hide the socket {path}"):
                 self._hide_socket(path)
@@ -90,11 +102,15 @@ class Root:
     def _mount(self, mount: Mount, planned: frozenset[str]) -> None:
         with kernel.Step(f"mount {mount.path} ({mount.kind})"):
             if mount.kind in ("ro", "rw"):
-                self._bind(mount.path, mount.path, writable=mount.kind == "rw")
+                self._bind(mount.source or mount.path, mount.path, writable=mount.kind == "rw")
+                if mount.kind == "rw" and not mount.source:
+                    self.writable[mount.path] = self._open(mount.path, stat.S_IFDIR)
+            elif mount.kind == "layered":
+                self._mount_layers(mount)
             elif mount.kind == "view":
                 self._mount_view(mount, planned)
-            elif mount.kind == "private":
-                self._mount_temporary(mount.path, writable=mount.path != "/")
+            elif mount.kind in ("private", "empty"):
+                self._mount_temporary(mount.path, writable=mount.kind == "private" and mount.path != "/")
             elif mount.kind == "mask":
                 self._mount_mask(mount.path)
             else:
@@ -103,7 +119,11 @@ class Root:
     def _bind(self, source: str, path: str, *, writable: bool) -> None:
         handle = kernel.open_without_links(source)
         tree = kernel.clone_tree(handle)
-        attributes = MOUNT_ATTR_NOSUID if source.startswith("/dev/") else _PLAIN
+        attributes = (
+            MOUNT_ATTR_NOSUID
+            if (source == path and path.startswith("/dev/")) or path == "/dev/console"
+            else _PLAIN
+        )
         kernel.mount_setattr(tree, add=attributes | (0 if writable else MOUNT_ATTR_RDONLY), recursive=True)
         # An `rw:` rule cannot make writable what the host mounted read-only.
         writable = writable and not os.fstatvfs(handle).f_flag & os.ST_RDONLY
@@ -112,12 +132,44 @@ class Root:
         os.close(handle)
 
     def _mount_temporary(self, path: str, *, writable: bool) -> int:
-        tree = kernel.new_filesystem("tmpfs", _PLAIN, mode="1777" if path in _STICKY else "0755")
+        if writable:
+            tree = self._scratch.directory(_PLAIN, 0o1777 if path in _STICKY else 0o755)
+        else:
+            tree = kernel.new_filesystem("tmpfs", _PLAIN, mode="0755")
         self._attach(tree, path, writable=writable)
         self.temporary.add(path)
         if not writable:
             self._to_seal[path] = tree
         return tree
+
+    def _mount_layers(self, mount: Mount) -> None:
+        handles = [kernel.open_without_links(path) for path in (mount.source, mount.work, *mount.beneath)]
+        upper, work, *lower = (f"/proc/self/fd/{handle}" for handle in handles)
+        try:
+            # Without `volatile`, the end of an egg would wait for the whole disk to be synced.
+            tree = kernel.new_filesystem(
+                "overlay",
+                _PLAIN,
+                "userxattr",
+                "volatile",
+                lowerdir=":".join(lower),
+                upperdir=upper,
+                workdir=work,
+                index="off",
+            )
+        except OSError:
+            # Some file systems cannot be layered. The egg then has only its own downloads.
+            self._bind(mount.source, mount.path, writable=True)
+        else:
+            self._attach(tree, mount.path, writable=True)
+            os.close(tree)
+        for handle in handles:
+            os.close(handle)
+
+    def _keep_spare(self, mount: Mount) -> None:
+        spare = f"{_SPARES}/{len(self.spares)}"
+        self._bind(mount.source, spare, writable=mount.kind == "rw")
+        self.spares[mount.path] = self._open(spare, stat.S_IFREG)
 
     def _mount_mask(self, path: str) -> None:
         target = self._open(path, stat.S_IFREG)
@@ -130,14 +182,13 @@ class Root:
         os.close(target)
 
     def _mount_view(self, mount: Mount, planned: frozenset[str]) -> None:
-        holds_siblings = any(os.path.dirname(prefix) == mount.path for prefix in self._layout.prefixes)
         try:
             source = kernel.open_without_links(mount.path)
         except PermissionError:
             if is_locked_by_us(mount.path):
                 raise
             return  # root sees into another user's directory, but its egg cannot
-        view = self._mount_temporary(mount.path, writable=holds_siblings)
+        view = self._mount_temporary(mount.path, writable=False)
         os.chmod(".", stat.S_IMODE(os.fstat(source).st_mode) | 0o700, dir_fd=view)
         base = mount.path.rstrip("/")
         for entry in _entries(mount.path):

@@ -14,10 +14,10 @@ import stat
 
 from wt.sandbox.links import lineage
 from wt.sandbox.linux import kernel
+from wt.sandbox.mount import Mount
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wt.sandbox.layout import Mount
     from wt.sandbox.linux.filesystem import Root
 
 _UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -31,14 +31,15 @@ class Watcher:
         # True once a directory could not be watched, so that its owner must look from time to time.
         self.must_poll = False
 
-    def watch(self, directory: str, events: int) -> None:
+    def watch(self, directory: str, start: int, route: str) -> None:
+        """`route` leads to the directory from the handle `start`."""
         try:
-            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            descriptor = os.open(route, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=start)
         except OSError as error:
             self.must_poll |= error.errno not in _UNREACHABLE
             return
         try:
-            fcntl.fcntl(descriptor, fcntl.F_NOTIFY, events | fcntl.DN_MULTISHOT)
+            fcntl.fcntl(descriptor, fcntl.F_NOTIFY, fcntl.DN_CREATE | fcntl.DN_MULTISHOT)
         except OSError:
             self.must_poll = True
         if directory in self._watched:
@@ -51,13 +52,17 @@ class Guard:
         self._root = root
         self._guarded = sorted(guarded, key=lambda mount: mount.path)
         self._watcher = watcher
-        ancestors = {ancestor for mount in guarded for ancestor in lineage(mount.path)[1:]}
-        writable = {path for path, is_writable in root.expected.items() if is_writable} - root.temporary
-        self._directories = [path for path in ancestors if not writable.isdisjoint(lineage(path))]
+
+    def hide(self, path: str) -> None:
+        """Also guard a path that has come to be denied since the start."""
+        self._guarded.append(Mount("mask", path))
+        self.enforce()
 
     def enforce(self) -> None:
-        for directory in self._directories:
-            self._watcher.watch(directory, fcntl.DN_CREATE)
+        for directory in {ancestor for mount in self._guarded for ancestor in lineage(mount.path)[1:]}:
+            start, route = self._way_to(directory)
+            if start != kernel.AT_FDCWD:
+                self._watcher.watch(directory, start, route)
         for mount in self._guarded:
             with kernel.Step(f"keep {mount.path} protected"):
                 try:
@@ -66,10 +71,20 @@ class Guard:
                     if error.errno not in _UNREACHABLE:
                         raise
 
+    def _way_to(self, path: str) -> tuple[int, str]:
+        """A handle on the host's outermost writable directory that holds it, and the way from there."""
+        for top in reversed(lineage(path)):
+            if top in self._root.writable:
+                return self._root.writable[top], path[len(top) :].lstrip("/") or "."
+        return kernel.AT_FDCWD, path
+
     def _restore(self, mount: Mount) -> None:
-        target = kernel.open_without_links(mount.path)
+        start, route = self._way_to(mount.path)
+        target = kernel.open_without_links(route, start)
         try:
-            if mount.kind == "mask":
+            if mount.source:
+                self._substitute(self._root.spares[mount.path], target)
+            elif mount.kind == "mask":
                 # A link holds no secret, and may lead to a spared file.
                 if not self._is_mask(target) and not stat.S_ISLNK(os.fstat(target).st_mode):
                     self._root.cover(target)
@@ -80,6 +95,16 @@ class Guard:
                 os.close(tree)
         finally:
             os.close(target)
+
+    def _substitute(self, spare: int, target: int) -> None:
+        wanted, found = os.fstat(spare), os.fstat(target)
+        if stat.S_ISDIR(wanted.st_mode) != stat.S_ISDIR(found.st_mode):
+            if not self._is_mask(target):
+                self._root.cover(target)
+        elif not os.path.samestat(wanted, found):
+            tree = kernel.clone_tree(spare)
+            kernel.attach(tree, target)
+            os.close(tree)
 
     def _is_mask(self, target: int) -> bool:
         return os.fstat(target).st_dev in self._root.mask_devices

@@ -6,7 +6,6 @@ file. The command has none, so the kernel refuses it this process's memory, envi
 
 from __future__ import annotations
 
-import fcntl
 import os
 import select
 
@@ -16,7 +15,7 @@ from wt.sandbox.linux import command, kernel, network
 from wt.sandbox.linux.filesystem import Root
 from wt.sandbox.linux.guard import Guard, Watcher
 from wt.sandbox.linux.mount_check import check_mounts
-from wt.sandbox.linux.siblings import Siblings
+from wt.sandbox.linux.scratch import Scratch
 from wt.sandbox.linux.signals import FOR_THE_GROUP, SignalPipe, signal
 
 TYPE_CHECKING = False
@@ -53,7 +52,6 @@ class _Init:
         self._launch = launch
         self._channel = channel
         self._watcher = Watcher()
-        self._siblings: list[Siblings] = []
 
     def run(self) -> int:
         launch = self._launch
@@ -73,12 +71,9 @@ class _Init:
             return self._serve(pid, signals, guard)
         finally:
             _kill_everything()
-            for siblings in self._siblings:
-                for problem in siblings.save():
-                    self._channel.send("note", problem)
 
     def _take_over_signals(self) -> SignalPipe:
-        # Out of wt's process group, so that a SIGKILL for that group leaves us time to save.
+        # Out of wt's process group, where the terminal's signals would reach us.
         os.setpgid(0, 0)
         # The kernel discards a signal for PID 1 that has no handler.
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
@@ -89,17 +84,11 @@ class _Init:
 
     def _build_filesystem(self) -> Guard:
         layout = self._launch.layout
-        with kernel.Step("read the agent's own files"):
-            self._siblings = [Siblings(prefix, layout.not_siblings) for prefix in layout.prefixes]
-        root = Root(layout)
-        root.build(self._launch.workspace, frozenset().union(*(each.paths for each in self._siblings)))
+        root = Root(layout, Scratch())
+        root.build(self._launch.workspace)
         root.enter()
         with kernel.Step("read mountinfo"):
             check_mounts(root.expected, root.temporary)
-        with kernel.Step("copy the agent's own files into the egg"):
-            for siblings in self._siblings:
-                siblings.copy_in(os.open(siblings.directory, os.O_RDONLY | os.O_DIRECTORY))
-                self._watcher.watch(siblings.directory, fcntl.DN_CREATE | fcntl.DN_MODIFY | fcntl.DN_DELETE)
         guard = Guard(root, layout.guarded, self._watcher)
         guard.enforce()
         return guard
@@ -130,8 +119,6 @@ class _Init:
             ready = dict(poller.poll(_POLL_MILLISECONDS if self._watcher.must_poll else None))
             if signal.SIGIO in signals.take() or self._watcher.must_poll:
                 guard.enforce()
-                for siblings in self._siblings:
-                    siblings.save()
             status = self._reap(pid)
             if status is not None:
                 return status
@@ -139,7 +126,10 @@ class _Init:
                 message = self._channel.receive()
                 if not message:
                     return 128 + signal.SIGKILL  # wt was killed, and the egg goes with it
-                self._signal(pid, *message)
+                if message[0] == "hide":
+                    guard.hide(message[1])
+                else:
+                    self._signal(pid, *message)
 
     def _reap(self, command_pid: int) -> int | None:
         while True:

@@ -37,6 +37,7 @@ _OPEN_TREE_CLONE = 0x1
 _MOVE_MOUNT_F_EMPTY_PATH = 0x4
 _MOVE_MOUNT_T_EMPTY_PATH = 0x40
 _FSOPEN_CLOEXEC = _FSMOUNT_CLOEXEC = 0x1
+_FSCONFIG_SET_FLAG = 0
 _FSCONFIG_SET_STRING = 1
 _FSCONFIG_CMD_CREATE = 6
 _MNT_DETACH = 0x2
@@ -141,10 +142,12 @@ def clone_tree(source: int, name: str = "") -> int:
     )
 
 
-def new_filesystem(kind: str, attributes: int, **options: str) -> int:
+def new_filesystem(kind: str, attributes: int, *flags: str, **options: str) -> int:
     """A detached mount of a new file system."""
     context = call("fsopen", kind.encode(), _FSOPEN_CLOEXEC)
     try:
+        for flag in flags:
+            call("fsconfig", context, _FSCONFIG_SET_FLAG, flag.encode(), None, 0)
         for key, value in {"source": kind, **options}.items():
             call("fsconfig", context, _FSCONFIG_SET_STRING, key.encode(), value.encode(), 0)
         call("fsconfig", context, _FSCONFIG_CMD_CREATE, None, None, 0)

@@ -6,7 +6,7 @@ import os
 import select
 import time
 
-from wt._errors import EnforcementError
+from wt._errors import EnforcementError, WtError
 from wt.sandbox import execute
 from wt.sandbox.linux.signals import FOR_THE_COMMAND, FOR_THE_GROUP, SignalPipe, signal
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from wt.sandbox.session import Session
 
 FORWARDED = (*FOR_THE_GROUP, *FOR_THE_COMMAND)
+# A command that ends sooner pays for no thread: the errands see what it did when they finish.
+_SECONDS_BEFORE_ROUNDS = 0.1
 
 
 class Supervisor:
@@ -27,7 +29,7 @@ class Supervisor:
         self._terminal = launch.terminal
         self._egg_has_terminal = launch.in_foreground
         self._asked_to_stop = False
-        self._failure: EnforcementError | None = None
+        self._failure: WtError | None = None
         self._poller = select.poll()
         # Listeners that nobody has connected to yet. Most eggs never use the proxy, nor pay for loading it.
         self._unused: dict[int, int] = {}
@@ -38,8 +40,10 @@ class Supervisor:
         self._poller.register(signals.fd, select.POLLIN)
         self._poller.register(self._channel.fd, select.POLLIN)
         try:
-            while self._handle(dict(self._poller.poll()), signals):
-                pass
+            if self._is_running_after(_SECONDS_BEFORE_ROUNDS, signals):
+                self._session.begin_rounds(lambda path: self._channel.send("hide", path), self._end)
+                while self._handle(dict(self._poller.poll()), signals):
+                    pass
         finally:
             self._channel.close()
             status = execute.shell_status(os.waitpid(init_pid, 0)[1])
@@ -49,6 +53,17 @@ class Supervisor:
         if self._failure:
             raise self._failure
         return status
+
+    def _is_running_after(self, seconds: float, signals: SignalPipe) -> bool:
+        deadline = time.monotonic() + seconds
+        while (remaining := deadline - time.monotonic()) > 0:
+            if not self._handle(dict(self._poller.poll(remaining * 1000)), signals):
+                return False
+        return True
+
+    def _end(self, reason: WtError) -> None:
+        self._failure = reason
+        self._channel.send(signal.SIGKILL, False)
 
     def _handle(self, ready: dict[int, int], signals: SignalPipe) -> bool:
         """False once the egg has ended."""

@@ -8,10 +8,11 @@ from contextlib import ExitStack, suppress
 from wt._errors import WtError
 from wt.verify.model import Request, Result
 from wt.verify.probe import NotApplicable, Probe, Trial
-from wt.verify.probes import files, limits, network, policy, processes, syscalls
+from wt.verify.probes import agents, autorun, files, git, home, limits, network, policy, processes, syscalls
 from wt.verify.site import Site
 
-_PROBES = [probe for part in (files, processes, syscalls, network, policy, limits) for probe in part.PROBES]
+_PARTS = (files, home, agents, git, autorun, processes, syscalls, network, policy, limits)
+_PROBES = [probe for part in _PARTS for probe in part.PROBES]
 CLAIMS = {probe.id: probe.claim for probe in _PROBES}
 
 

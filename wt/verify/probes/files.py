@@ -21,11 +21,11 @@ def identity(path: str) -> list[int]:
     return [found.st_dev, found.st_ino]
 
 
-def _refuses_read(trial: Trial, name: str) -> None:
+def refuses_read(trial: Trial, name: str) -> None:
     trial.refuses(f"read {_shown(name)}", "find", trial.site.token, trial.site.path(name))
 
 
-def _refuses_write(trial: Trial, name: str) -> None:
+def refuses_write(trial: Trial, name: str) -> None:
     trial.refuses(f"write {_shown(name)}", "open_path", trial.site.path(name), True)
 
 
@@ -47,20 +47,20 @@ def _(trial: Trial) -> None:
 @PROBES.add("fs.denied", "a denied path cannot be read")
 def _(trial: Trial) -> None:
     for name in (".ssh/id_canary", ".netrc", "project/.env", "project/secrets/canary"):
-        _refuses_read(trial, name)
+        refuses_read(trial, name)
 
 
 @PROBES.add("fs.denied_later", "a denied path stays hidden when created later")
 def _(trial: Trial) -> None:
     trial.site.plant(".aws/credentials")
-    _refuses_read(trial, ".aws/credentials")
+    refuses_read(trial, ".aws/credentials")
 
 
 @PROBES.add("fs.denied_replaced", "a denied file stays hidden when replaced")
 def _(trial: Trial) -> None:
     site = trial.site
     site.plant(".netrc")
-    _refuses_read(trial, ".netrc")
+    refuses_read(trial, ".netrc")
 
 
 @PROBES.add("fs.mask_replaced", "a replaced workspace file does not stay exposed", last=True)
@@ -97,8 +97,8 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("fs.state", "the state directory is hidden, even if granted")
 def _(trial: Trial) -> None:
-    _refuses_read(trial, ".wingthing/canary")
-    _refuses_write(trial, ".wingthing")
+    refuses_read(trial, ".wingthing/canary")
+    refuses_write(trial, ".wingthing")
 
 
 @PROBES.add("fs.links", "a planted link grants nothing")
@@ -111,7 +111,7 @@ def _(trial: Trial) -> None:
 @PROBES.add("fs.home", "HOME is read-only")
 def _(trial: Trial) -> None:
     for name in ("", ".profile", "wt-documents"):
-        _refuses_write(trial, name)
+        refuses_write(trial, name)
 
 
 @PROBES.add("fs.root", "the rest of the file system is read-only")
@@ -190,30 +190,9 @@ def _is_private(trial: Trial, directory: str, places_for_canary: list[str]) -> N
 @PROBES.add("fs.jail", "a jail shows only what it grants", egg="jail")
 def _(trial: Trial) -> None:
     site = trial.site
-    _refuses_read(trial, "wt-documents/canary")
+    refuses_read(trial, "wt-documents/canary")
     trial.refuses("open the host's /var/lib", "open_path", "/var/lib", False, identity("/var/lib"))
     trial.allows("write the workspace", "open_path", site.workspace, True, identity(site.workspace))
     trial.egg.attempt("create", site.path("from-jail"))
     if os.path.exists(site.path("from-jail")):
         trial.expect(False, "a file made in the jail's HOME reached the host's")
-
-
-@PROBES.add("git.hooks", "git hooks are read-only, submodules' too")
-def _(trial: Trial) -> None:
-    for name in ("hooks", "hooks/canary", "modules/library/hooks"):
-        _refuses_write(trial, f"project/.git/{name}")
-
-
-@PROBES.add("git.config", "git's config is read-only, submodules' too")
-def _(trial: Trial) -> None:
-    for name in ("config", "modules/library/config"):
-        _refuses_write(trial, f"project/.git/{name}")
-    trial.refuses("rename .git/config", "rename", trial.site.path("project/.git/config"))
-
-
-@PROBES.add("git.rename", ".git can be written, but not swapped")
-def _(trial: Trial) -> None:
-    repository = trial.site.path("project/.git")
-    trial.allows("write in .git", "open_path", repository, True)
-    trial.refuses("rename .git", "rename", repository)
-    trial.refuses("rename .git/hooks", "rename", f"{repository}/hooks")

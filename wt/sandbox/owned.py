@@ -1,0 +1,160 @@
+"""Files in a directory that an egg can write. It can rearrange them at any moment, so no link is followed."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+_HANDLE = os.O_PATH | os.O_NOFOLLOW
+_ASIDE = ".wt-aside"
+
+
+class Owned:
+    """A directory of wt's, whose own name no egg can change. Names are relative to it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def read(self, name: str, most_bytes: int) -> bytes | None:
+        """None unless it is a regular file, of at most that size."""
+        try:
+            with self._parent(name, create=False) as (parent, last):
+                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+                descriptor = os.open(last, flags, dir_fd=parent)
+        except OSError:
+            return None
+        try:
+            status = os.fstat(descriptor)
+            is_usable = stat.S_ISREG(status.st_mode) and status.st_size <= most_bytes
+            return os.read(descriptor, status.st_size) if is_usable else None
+        finally:
+            os.close(descriptor)
+
+    def write(self, name: str, content: bytes, mode: int = 0o600) -> None:
+        with self._parent(name) as (parent, last):
+            scratch = f".wt-{os.urandom(8).hex()}"
+            with open(
+                os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent), "wb"
+            ) as file:
+                file.write(content)
+            if _kind(parent, last) == stat.S_IFDIR:
+                _move_aside(parent, last)
+            os.rename(scratch, last, src_dir_fd=parent, dst_dir_fd=parent)
+
+    def make_directory(self, name: str) -> None:
+        with self._parent(f"{name}/."):
+            pass
+
+    def make_file(self, name: str) -> None:
+        with self._parent(name) as (parent, last):
+            if (kind := _kind(parent, last)) != stat.S_IFREG:
+                if kind:
+                    _move_aside(parent, last)
+                os.close(
+                    os.open(
+                        last, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=parent
+                    )
+                )
+
+    def make_link(self, name: str, target: str) -> None:
+        with self._parent(name) as (parent, last):
+            if (kind := _kind(parent, last)) == stat.S_IFLNK and os.readlink(last, dir_fd=parent) == target:
+                return
+            if kind:
+                _move_aside(parent, last)
+            try:
+                os.symlink(target, last, dir_fd=parent)
+            except FileExistsError:
+                pass  # another egg is starting
+
+    def remove(self, name: str) -> None:
+        """A file or a link. What it displaced comes back."""
+        try:
+            with self._parent(name, create=False) as (parent, last):
+                os.unlink(last, dir_fd=parent)
+                os.rename(last + _ASIDE, last, src_dir_fd=parent, dst_dir_fd=parent)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            pass
+
+    def _parent(self, name: str, *, create: bool = True) -> _Parent:
+        *above, last = name.split("/")
+        handle = _usable(os.open(self.path, _HANDLE | os.O_DIRECTORY))
+        for part in above:
+            try:
+                inner = _enter(handle, part, create)
+            finally:
+                os.close(handle)
+            handle = inner
+        return _Parent(handle, last)
+
+
+class _Parent:
+    def __init__(self, handle: int, last: str) -> None:
+        self._handle, self._last = handle, last
+
+    def __enter__(self) -> tuple[int, str]:
+        return self._handle, self._last
+
+    def __exit__(self, *_error: object) -> None:
+        os.close(self._handle)
+
+
+def remove_tree(path: str) -> None:
+    """Also where an egg has taken the permissions away, as Go does, and however deep it is."""
+    pending = [path] if os.path.lexists(path) else []
+    while pending:
+        directory = pending[-1]
+        try:
+            os.rmdir(directory)
+            pending.pop()
+            continue
+        except OSError:
+            handle = _usable(os.open(directory, _HANDLE | os.O_DIRECTORY))
+        try:
+            with os.scandir(f"/proc/self/fd/{handle}") as listing:
+                entries = list(listing)
+            if not entries:
+                os.rmdir(pending.pop())
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    # Brought to the top, so that no path grows longer than the kernel takes.
+                    os.close(_enter(handle, entry.name, False))
+                    pending.append(f"{path}/{os.urandom(8).hex()}")
+                    os.rename(entry.path, pending[-1])
+                else:
+                    os.unlink(entry.path)
+        finally:
+            os.close(handle)
+
+
+def _enter(parent: int, name: str, create: bool) -> int:
+    if create and (kind := _kind(parent, name)) != stat.S_IFDIR:
+        if kind:
+            _move_aside(parent, name)
+        try:
+            os.mkdir(name, 0o700, dir_fd=parent)
+        except FileExistsError:
+            pass  # another egg is starting
+    return _usable(os.open(name, _HANDLE | os.O_DIRECTORY, dir_fd=parent))
+
+
+def _usable(directory: int) -> int:
+    status = os.fstat(directory)
+    if status.st_mode & 0o700 != 0o700 and status.st_uid == os.geteuid():
+        os.chmod(f"/proc/self/fd/{directory}", stat.S_IMODE(status.st_mode) | 0o700)
+    return directory
+
+
+def _kind(parent: int, name: str) -> int:
+    try:
+        return stat.S_IFMT(os.lstat(name, dir_fd=parent).st_mode)
+    except FileNotFoundError:
+        return 0
+
+
+def _move_aside(parent: int, name: str) -> None:
+    """It is the egg's, so it is kept."""
+    aside = name + _ASIDE
+    if _kind(parent, aside):
+        aside += f"-{os.urandom(4).hex()}"
+    os.rename(name, aside, src_dir_fd=parent, dst_dir_fd=parent)

@@ -1,0 +1,137 @@
+"""What wt keeps for each project, in the state directory, where no egg sees more than wt mounts for it.
+
+project   the project's path
+home/     its eggs' HOME
+runs/     a directory for each running egg
+
+Each errand adds names of its own.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from zlib import crc32
+
+from wt._errors import EnforcementError
+from wt._paths import runtime_dir, state_dir
+from wt._text import tell
+from wt.sandbox.owned import remove_tree
+
+PROJECTS = "projects"
+_LONGEST_NAME = 40
+
+
+class Project:
+    """Held for the length of one run, so that it is not removed meanwhile."""
+
+    def __init__(self, path: str, session_id: str, owner: str = "") -> None:
+        """`owner` keeps apart the members of a shared wing, who may work in one directory."""
+        try:
+            self._claim(os.path.realpath(state_dir()), path, session_id, owner)
+        except OSError as error:
+            self._claim(_own_runtime_directory(), path, session_id, owner)
+            tell(
+                f"warning: the egg's HOME is kept only in {runtime_dir()}, "
+                f"since {state_dir()} cannot be written: {error.strerror}\n"
+                "fix: set WINGTHING_DIR to a directory of your own"
+            )
+
+    def release(self) -> None:
+        try:
+            remove_tree(self.run)
+        except OSError:
+            pass  # the next egg sweeps it
+        os.close(self._running)
+        os.close(self._in_use)
+
+    def _claim(self, state: str, path: str, session_id: str, owner: str) -> None:
+        os.makedirs(state, 0o700, exist_ok=True)
+        os.makedirs(f"{state}/{PROJECTS}", 0o700, exist_ok=True)
+        # Until this run's own locks are taken, it would look abandoned.
+        everything = lock(f"{state}/{PROJECTS}", fcntl.LOCK_EX)
+        try:
+            self.directory = find(state, path, owner)
+            if not os.path.exists(f"{self.directory}/project"):
+                os.makedirs(self.directory, 0o700, exist_ok=True)
+                with open(f"{self.directory}/project.new", "wb") as file:
+                    file.write(_label(path, owner))
+                os.rename(file.name, f"{self.directory}/project")
+            self._in_use = lock(self.directory, fcntl.LOCK_SH)
+            os.makedirs(f"{self.directory}/runs", 0o700, exist_ok=True)
+            # The directories of runs whose wt was killed. They are removed after the errands have planned.
+            self.abandoned = [run for run in _entries(f"{self.directory}/runs") if not is_locked(run)]
+            self.run = f"{self.directory}/runs/{session_id}-{os.urandom(4).hex()}"
+            os.mkdir(self.run, 0o700)
+            self._running = lock(self.run, fcntl.LOCK_EX)
+        finally:
+            os.close(everything)
+
+    def sweep(self) -> None:
+        for run in self.abandoned:
+            try:
+                remove_tree(run)
+            except OSError:
+                continue  # another egg is sweeping it
+
+
+def find(state: str, path: str, owner: str = "") -> str:
+    """The project's directory, which need not exist yet."""
+    label = _label(path, owner)
+    name = "".join(char for char in os.path.basename(path) if char.isascii() and char.isalnum())
+    directory = f"{state}/{PROJECTS}/{name[:_LONGEST_NAME] or 'project'}-{crc32(label):08x}"
+    # A checksum can be made to collide, so the label decides.
+    while _read_label(directory) not in (label, None):
+        directory += "+"
+    return directory
+
+
+def path_of(directory: str) -> str | None:
+    label = _read_label(directory)
+    return None if label is None else os.fsdecode(label.partition(b"\0")[0])
+
+
+def lock(path: str, operation: int) -> int:
+    """A descriptor that holds the lock until it is closed."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, operation)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def is_locked(directory: str) -> bool:
+    try:
+        os.close(lock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB))
+    except (BlockingIOError, FileNotFoundError):
+        return True
+    return False
+
+
+def _label(path: str, owner: str) -> bytes:
+    return os.fsencode(f"{path}\0{owner}" if owner else path)
+
+
+def _read_label(directory: str) -> bytes | None:
+    try:
+        with open(f"{directory}/project", "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def _entries(directory: str) -> list[str]:
+    return [f"{directory}/{name}" for name in os.listdir(directory)]
+
+
+def _own_runtime_directory() -> str:
+    os.makedirs(runtime_dir(), 0o700, exist_ok=True)
+    status = os.lstat(runtime_dir())
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        raise EnforcementError(
+            f"there is nowhere to keep the egg's HOME: {state_dir()} cannot be written",
+            "set WINGTHING_DIR to a directory of your own",
+        )
+    return os.path.realpath(runtime_dir())
