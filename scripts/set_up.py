@@ -20,6 +20,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 # The newest that Debian 12's Go compiles.
 ACTIONLINT_SOURCE = "github.com/rhysd/actionlint/cmd/actionlint@v1.7.1"
+PNPM = "pnpm@10.18.3"
 # What the MCP Inspector needs, which is newer than Debian's.
 OLDEST_NODE = (22, 19)
 
@@ -40,12 +41,15 @@ TEST_PEERS = {
     "chromium": "chromium",
     # Without it, Chromium does not start for an ordinary user where namespaces are forbidden.
     "chromium-sandbox": "/usr/lib/chromium/chrome-sandbox",
+    "cargo": "cargo",
     "curl": "curl",
     "gcc": "gcc",
+    "golang-go": "go",
     "less": "less",
     "libc6-dev": "/usr/include/stdio.h",
     "libnss3-tools": "certutil",
     "make": "make",
+    "maven": "mvn",
     "npm": "npm",
     "openssl": "openssl",
     "tmux": "tmux",
@@ -56,6 +60,7 @@ SSH_SERVER = {"openssh-server": "sshd"}
 BENCHMARK_PEERS = {
     "bubblewrap": "bwrap",
     "firejail": "firejail",
+    "golang-go": "go",
     "ripgrep": "rg",
     "socat": "socat",
     "tinyproxy-bin": "tinyproxy",
@@ -99,6 +104,7 @@ def main() -> None:
     link_checkout(venv)
     if "npm" in needs.wanted:
         run(sys.executable, ROOT / "scripts" / "build_page.py")
+        install_pnpm(venv)
     if needs.actionlint:
         install_actionlint(venv)
     if arguments.purpose == "agents":
@@ -180,6 +186,13 @@ def install_actionlint(venv: Path) -> None:
     else:
         install_packages(missing({"golang-go": "go"}), [])
         run("env", f"GOBIN={program.parent}", "CGO_ENABLED=0", "go", "install", ACTIONLINT_SOURCE)
+
+
+def install_pnpm(venv: Path) -> None:
+    """Debian does not package it."""
+    if shutil.which("npm") and not (venv / "bin" / "pnpm").exists():
+        say(f"installing {PNPM}")
+        run("npm", "install", "--global", "--silent", "--ignore-scripts", "--prefix", venv, PNPM)
 
 
 def install_node(prefix: Path) -> None:

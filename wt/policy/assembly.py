@@ -6,7 +6,7 @@ import os
 
 from wt import _hostnames
 from wt.policy import ceiling as ceilings
-from wt.policy import homes, layers, profiles, project
+from wt.policy import homes, layers, profiles, project, toolchains
 from wt.policy.model import Network, Origin, PathRule, Policy, Resources, Suppressed
 
 TYPE_CHECKING = False
@@ -55,6 +55,7 @@ def assemble(
         network=_network(layer, ceiling, suppressed),
         resources=_resources(layer, ceiling),
         environment=_environment(layer, places, environ, suppressed),
+        toolchain_variables=tuple(toolchains.variables(environ).items()),
         agent=agent,
         unattended=bool(layer.value("dangerously_skip_permissions")),
         env_rules=tuple(layer.env.values()),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from wt._paths import is_within
-from wt.policy import layers, profiles
+from wt.policy import layers, profiles, toolchains
 from wt.policy.model import Origin, PathRule
 
 TYPE_CHECKING = False
@@ -21,16 +21,14 @@ _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/u
 # Under HOME. This list only narrows a rule such as `ro:~`: without one, none of HOME is shown.
 _CREDENTIAL_STORES = """
     .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli .config/github-copilot
-    .npmrc .yarnrc.yml .config/pnpm .bunfig.toml .pypirc .config/pip .pip .config/uv
-    .config/pypoetry/auth.toml .local/share/uv/credentials .cargo/credentials .cargo/credentials.toml
-    .gem/credentials .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties
-    .config/composer/auth.json
-    .config/gcloud .azure .oci .config/doctl .config/rclone .s3cfg .boto .config/containers/auth.json
-    .terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .config/helm
-    .vault-token .config/sops .config/op .password-store .local/share/keyrings .local/share/kwalletd
-    .pki .local/share/pki .pgpass .my.cnf .cache/huggingface/token .cache/huggingface/stored_tokens
-    .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge .config/mozilla
-    .mozilla .thunderbird snap .var/app
+    .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials .config/pnpm/auth.ini .cargo/credentials
+    .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .gradle/gradle.properties
+    .config/composer/auth.json .config/gcloud .azure .oci .config/doctl .config/rclone .s3cfg .boto
+    .config/containers/auth.json .terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json
+    .config/helm .vault-token .config/sops .config/op .password-store .local/share/keyrings
+    .local/share/kwalletd .pki .local/share/pki .pgpass .my.cnf .cache/huggingface/token
+    .cache/huggingface/stored_tokens .config/google-chrome .config/chromium .config/BraveSoftware
+    .config/microsoft-edge .config/mozilla .mozilla .thunderbird snap .var/app
 """.split()  # noqa: SIM905 - a list of this length reads better as words
 
 
@@ -46,7 +44,8 @@ def hidden(home: str) -> list[str]:
 
 def credential_stores(home: str) -> list[str]:
     logins = (name for profile in profiles.PROFILES.values() for name in profile.logins)
-    return [f"{home.rstrip('/')}/{name}" for name in (*layers.SECRETS, *_CREDENTIAL_STORES, *logins)]
+    names = (*layers.SECRETS, *_CREDENTIAL_STORES, *logins)
+    return [*(f"{home.rstrip('/')}/{name}" for name in names), *toolchains.private_settings(home)]
 
 
 def without_credentials(layer: Layer, places: Places) -> Layer:

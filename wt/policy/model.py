@@ -143,6 +143,8 @@ class Policy(Record):
     resources: Resources = Resources()
     # The command's variables, already filtered by the allow list. Backends add the session's and the proxy's.
     environment: tuple[tuple[str, str], ...] = ()
+    # The host's variables that move a toolchain or name a mirror. The command does not get them as they are.
+    toolchain_variables: tuple[tuple[str, str], ...] = ()
     agent: str | None = None
     # The file that was obeyed, or "" for the built-in defaults.
     source: str = ""

@@ -34,7 +34,7 @@ class AccessMap:
 
     def __init__(self, policy: Policy, table: MountTable) -> None:
         self._policy = policy
-        self._table = table
+        self.table = table
         self._cache = os.path.join(policy.home, ".cache")
         self.grants: dict[str, Access] = dict.fromkeys((*_SCRATCH, *KERNEL), "private")
         self.grants.update((resolve(path).path, "private") for path in filter(os.path.islink, _SCRATCH))
@@ -127,9 +127,7 @@ class AccessMap:
         if not self._policy.jail:
             others = [path for path in homes.hidden(home) if os.path.isdir(path)]
             # A bind mount shows a home under a second name.
-            aliases = [
-                name for path in (home, *others) for name in self._table.names_for(path) if path != "/"
-            ]
+            aliases = [name for path in (home, *others) for name in self.table.names_for(path) if path != "/"]
             for path in sorted({*others, *aliases} - {home}):
                 is_system = path == "/" or any(is_within(path, root) for root in _SYSTEM)
                 if (
@@ -183,11 +181,11 @@ class AccessMap:
                 for target in (resolve(link).path, resolved.path):
                     if is_within(home, target) or target.startswith(home + "/."):
                         return link
-            elif is_within(directory, home) or self._egg_writes(directory) or _user_writes(directory):
+            elif is_within(directory, home) or self.egg_writes(directory) or _user_writes(directory):
                 return link
         return None
 
-    def _egg_writes(self, directory: str) -> bool:
+    def egg_writes(self, directory: str) -> bool:
         writable = (rule.path for rule in self._policy.paths if rule.mode == "rw")
         roots = (self._policy.workspace, *self._policy.egg_writable, *writable)
         return any(is_within(directory, root) for root in roots if root != "/")
@@ -201,7 +199,7 @@ class AccessMap:
             if not _is_discarded(rule.path, path):
                 self.denied.add(path)
         elif rule.mode == "deny-write":
-            self.frozen.update([path, *self._table.names_for(path)])
+            self.frozen.update([path, *self.table.names_for(path)])
         else:
             self.pinned.add(path)
 
@@ -222,7 +220,7 @@ class AccessMap:
         path = os.path.join(os.path.realpath(parent), name)
         if os.path.islink(path):
             return  # anyone can plant one, and no wing uses it
-        names = [path, *self._table.names_for(path)]
+        names = [path, *self.table.names_for(path)]
         if any(map(self.shows, names)) or any(is_within(named, path) for named in self.named):
             if not os.path.lexists(path):
                 os.makedirs(path, 0o700, exist_ok=True)

@@ -69,6 +69,7 @@ class Session:
 
     def plan(self, executable: str) -> layout.Layout:
         """`executable` is the host path of the command, or "" if the backend brings its own programs."""
+        self.executable = executable
         try:
             planned = layout.plan(self._policy, executable, self._begin_errands())
             self.project.sweep()
@@ -132,7 +133,7 @@ class Session:
             from wt.sandbox.patterns import Patterns
 
             kinds.append(Patterns)
-        for kind in (*kinds, HardLinks, Repositories, Autorun):
+        for kind in (*kinds, Repositories, Autorun, HardLinks):
             self._errands.append(kind(policy, self))
             yield self._errands[-1]
 

@@ -14,8 +14,8 @@ PR_SET_SECUREBITS = 28
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def mount(source, target, kind=None, flags=0):
-    if libc.mount(os.fsencode(source), os.fsencode(target), kind, flags, None):
+def mount(source, target, kind=None, flags=0, options=None):
+    if libc.mount(os.fsencode(source), os.fsencode(target), kind, flags, options):
         sys.exit(f"mount {target}: {os.strerror(ctypes.get_errno())}")
 
 
@@ -43,7 +43,11 @@ def main(root, settings):
     mount("proc", f"{root}/proc", b"proc")
     mounts = dict.fromkeys(host["Tmpfs"]) | {entry["Target"]: entry for entry in host["Mounts"]}
     for target, entry in sorted(mounts.items()):
-        if entry:
+        if entry and entry["Type"] == "volume":
+            volume = entry["VolumeOptions"]["DriverConfig"]["Options"]
+            options = os.fsencode(volume["o"].removeprefix("nosuid,nodev,"))
+            mount(volume["device"], root + target, volume["type"].encode(), options=options)
+        elif entry:
             bind(entry["Source"], root + target, entry["ReadOnly"])
         else:
             os.makedirs(root + target, exist_ok=True)

@@ -14,6 +14,7 @@ from wt.policy.model import Policy
 from wt.sandbox.docker import DEFAULT_IMAGE, seccomp
 from wt.sandbox.docker.mounts import Mounts
 from wt.sandbox.docker.staging import INSIDE
+from wt.sandbox.mount import Mount
 
 SESSION_LABEL = "wt.session"
 
@@ -87,7 +88,8 @@ def container(policy: Policy, session_id: str, account: Account, mounts: Mounts)
         "Mounts": [
             {"Type": "bind", "Source": bind.source, "Target": target, "ReadOnly": not bind.writable}
             for target, bind in mounts.binds.items()
-        ],
+        ]
+        + [_overlay(mount) for mount in mounts.layered.values()],
     }
     if mounts.masked:
         host["MaskedPaths"] = [*_KERNEL_SECRETS, *sorted(mounts.masked)]
@@ -102,6 +104,16 @@ def container(policy: Policy, session_id: str, account: Account, mounts: Mounts)
         "StopSignal": "SIGKILL",
         "HostConfig": host,
     }
+
+
+def _overlay(mount: Mount) -> dict[str, Any]:
+    """A volume with no name, which the daemon mounts for this container and removes with it."""
+    escapes = str.maketrans({char: f"\\{char}" for char in "\\,:"})
+    upper, work, *lower = (path.translate(escapes) for path in (mount.source, mount.work, *mount.beneath))
+    # With userxattr, root marks the layers as a namespace egg does, and follows no redirect in them.
+    options = f"nosuid,nodev,userxattr,index=off,lowerdir={':'.join(lower)},upperdir={upper},workdir={work}"
+    driver = {"Name": "local", "Options": {"type": "overlay", "device": "overlay", "o": options}}
+    return {"Type": "volume", "Target": mount.path, "VolumeOptions": {"NoCopy": True, "DriverConfig": driver}}
 
 
 def _tmpfs_options(path: str, policy: Policy, account: Account) -> str:

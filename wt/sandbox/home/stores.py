@@ -1,0 +1,153 @@
+"""Lays a project's own downloads over the host's, so that it can use both and change only its own.
+
+Two overlays must not write to one directory. So a running egg holds a numbered slot: the first one, which
+is the lasting one, or else another that lies over the first and is folded into it by a later start.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import stat
+
+from wt._paths import is_within
+from wt.policy import toolchains
+from wt.sandbox import projects
+from wt.sandbox.links import resolve
+from wt.sandbox.mount import Mount
+from wt.sandbox.owned import remove_tree
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from wt.policy.model import Policy
+    from wt.sandbox.access import AccessMap
+
+# Overlayfs cannot write to these.
+_UNFIT = ("nfs", "cifs", "smb3", "9p", "overlay", "ecryptfs", "fuse", "virtiofs")
+
+
+class Stores:
+    def __init__(self, policy: Policy, access: AccessMap, kept: str, trees: set[str]) -> None:
+        """`trees` are the toolchains' read-only ones, in which a store may lie."""
+        self._policy, self._access, self._trees = policy, access, trees
+        self._slots = f"{kept}/downloads"
+        self._lock, self._slot = -1, ""
+        self._ours = {policy.home}
+        host, inside = dict(policy.toolchain_variables), dict(policy.environment)
+        for place in toolchains.words("scratch"):
+            path = toolchains.locate(place, policy.home, {})
+            if access.at(path) == "ro" and self._is_free(path) and not os.path.islink(path):
+                self._add_own(path, f"{kept}/scratch/{_name(place)}")
+        for place in toolchains.words("stores"):
+            path = toolchains.locate(place, policy.home, inside)
+            source = toolchains.locate(place, policy.home, host)
+            if os.path.isdir(source):
+                self._add_layered(path, source, _name(place))
+            elif trees and access.holder(path) in trees and self._is_free(path):
+                self._add_own(path, f"{kept}/scratch/{_name(place)}")
+
+    def release(self) -> None:
+        if self._lock >= 0:
+            os.close(self._lock)
+
+    def _add_own(self, path: str, directory: str) -> None:
+        os.makedirs(directory, 0o700, exist_ok=True)
+        self._access.substitute(path, directory, writable=True)
+        self._ours.add(path)
+
+    def _add_layered(self, path: str, source: str, name: str) -> None:
+        access, resolved = self._access, resolve(source)
+        if access.shows(path):
+            path = resolve(path).path
+        places = (path, source, resolved.path)
+        has_inner_rule = any(
+            is_within(other, place)
+            for other in (*access.denied, *access.named, *access.frozen)
+            for place in places
+        )
+        is_denied = "deny" in map(access.at, places)
+        if has_inner_rule or is_denied or not self._is_free(path) or access.planted_link(resolved):
+            return
+        self._slot = self._slot or self._take_slot()
+        changes, work = f"{self._slot}/{name}/changes", f"{self._slot}/{name}/{self._policy.backend}"
+        os.makedirs(changes, 0o700, exist_ok=True)
+        holder = access.table.holder(changes)
+        if holder and holder.filesystem.startswith(_UNFIT):
+            access.substitute(path, changes, writable=True)
+            return
+        if self._policy.backend == "linux":
+            remove_tree(f"{work}/work")  # a volatile overlay leaves a mark there that forbids the next
+        os.makedirs(work, 0o700, exist_ok=True)
+        lasting = f"{self._slots}/0/{name}/changes"
+        beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
+        access.place(Mount("layered", path, source=changes, beneath=(*beneath, resolved.path), work=work))
+
+    def _is_free(self, path: str) -> bool:
+        """Whether no rule says what is there, short of one for all of HOME or more."""
+        access = self._access
+        if access.at(path) == "deny" or is_within(self._policy.project, path):
+            return False
+        holder = access.holder(path)
+        # In a writable HOME, the dotfiles are read-only with no rule to say so.
+        is_a_dotfile = holder not in access.named and os.path.dirname(holder) == self._policy.home
+        return holder in (*self._ours, *self._trees, "/") or (is_a_dotfile and holder != self._policy.project)
+
+    def _take_slot(self) -> str:
+        number = 0
+        while True:
+            slot = f"{self._slots}/{number}"
+            os.makedirs(slot, 0o700, exist_ok=True)
+            try:
+                self._lock = projects.lock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                number += 1
+                continue
+            if number == 0:
+                for other in set(os.listdir(self._slots)) - {"0"}:
+                    _fold_slot(f"{self._slots}/{other}", slot)
+            return slot
+
+
+def _name(place: str) -> str:
+    return "".join(char if char.isalnum() else "-" for char in place.lower()).strip("-")
+
+
+def _fold_slot(slot: str, lasting: str) -> None:
+    try:
+        lock = projects.lock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return
+    try:
+        for name in os.listdir(slot):
+            if os.path.isdir(changes := f"{slot}/{name}/changes") and os.listdir(changes):
+                os.makedirs(f"{lasting}/{name}/changes", 0o700, exist_ok=True)
+                _fold(changes, f"{lasting}/{name}/changes")
+                remove_tree(changes)
+    except OSError:
+        pass  # what is left is tried again, and can be downloaded again
+    finally:
+        os.close(lock)
+
+
+def _fold(upper: str, lower: str) -> None:
+    """Move the upper layer's entries into the lower, as overlayfs shows them. No egg is writing to either."""
+    pending = [(upper, lower)]
+    for source, target in pending:
+        os.chmod(source, 0o700)
+        os.chmod(target, 0o700)
+        for name in os.listdir(source):
+            new, old = f"{source}/{name}", f"{target}/{name}"
+            if _is_directory(new):
+                os.chmod(new, stat.S_IMODE(os.lstat(new).st_mode) | 0o700)
+                if _is_directory(old) and "user.overlay.opaque" not in os.listxattr(new):
+                    pending.append((new, old))
+                    continue
+            if _is_directory(old):
+                remove_tree(old)
+            elif os.path.lexists(old):
+                os.unlink(old)
+            os.rename(new, old)
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
