@@ -53,6 +53,8 @@ class AccessMap:
         # Private directories that the egg cannot write either, such as /home.
         self.empty: set[str] = set()
         self.substitutes: dict[str, Mount] = {}
+        # Missing paths that an errand deals with, and reports, should they appear.
+        self.attended: set[str] = set()
         self.warnings: list[str] = []
 
         for rule in policy.paths:

@@ -105,7 +105,7 @@ def plan(policy: Policy, executable: str, errands: Iterable[Errand]) -> Layout:
         sockets=tuple(sorted(host_sockets.locate(table, access.shows, likely) - named_sockets)),
         named_sockets=tuple(named_sockets),
         guarded=tuple(mounts.guarded.values()),
-        missing=tuple(mounts.missing),
+        missing=tuple(path for path in mounts.missing if path not in access.attended),
         writable_home=(policy.home, _dotfiles_and_links(policy.home)) if home_is_writable else None,
         warnings=tuple(access.warnings),
     )
