@@ -46,6 +46,26 @@ class Git:
         """What git prints in a checkout or a git directory, or None if it fails. `given` is its input."""
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
             raise ValueError(f"git {command} could run a filter")
+        return self._run(directory, command, *arguments, given=given)
+
+    def mark(self, index: bytes, name: str, *, overlooked: bool, scratch: str) -> bytes | None:
+        """The index, with skip-worktree set or cleared for one file. None if git fails.
+
+        Writing an index can run a filter on the files, so git gets a repository in `scratch` that has none.
+        """
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir=scratch) as empty:
+            self._run(empty, "init", "--template=")
+            with open(f"{empty}/.git/index", "wb") as file:
+                file.write(index)
+            option = "--skip-worktree" if overlooked else "--no-skip-worktree"
+            if self._run(empty, "update-index", "--no-split-index", option, "--", name) is None:
+                return None
+            with open(file.name, "rb") as marked:
+                return marked.read()
+
+    def _run(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
         # `git config` runs nothing, and would report these as the user's.
         settings = [word for setting in _SETTINGS for word in ("-c", setting) if command != "config"]
         variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
@@ -67,11 +87,11 @@ class Git:
         return result.stdout if result.returncode == 0 else None
 
 
-def find(access: AccessMap) -> Git | None:
+def find(access: AccessMap | None) -> Git | None:
     """The system's git. None if there is none, or if this egg could replace it."""
     for directory in _PLACES:
         found = resolve(f"{directory}/git")
-        is_fixed = all(access.at(path) != "rw" for path in (found.path, *found.links))
+        is_fixed = not access or all(access.at(path) != "rw" for path in (found.path, *found.links))
         if is_fixed and os.path.isfile(found.path) and os.access(found.path, os.X_OK):
             return Git(f"{directory}/git")
     return None
