@@ -1,0 +1,97 @@
+"""Restores or discards what has been set aside."""
+
+from __future__ import annotations
+
+import os
+
+from wt._errors import WtError
+from wt.sandbox.autorun import files, index
+from wt.sandbox.autorun.aside import Entry, Shelf
+from wt.sandbox.autorun.copies import Copies, link_for
+from wt.sandbox.autorun.files import Version
+from wt.sandbox.autorun.ledger import Ledger
+from wt.sandbox.git import config
+
+
+def conflicts(entry: Entry) -> bool:
+    """Whether restoring it would overwrite a change that was made since."""
+    try:
+        current = _current(entry.path)
+    except files.Unreadable:
+        return True
+    is_unchanged = current == entry.left or (current is not None and current == entry.written)
+    return not is_unchanged and _merged(entry, current) is None
+
+
+def accept(book: Ledger, entry: Entry, *, force: bool) -> None:
+    path = entry.path
+    if conflicts(entry) and not force:
+        raise WtError(
+            f"{path} has changed since the egg's version was set aside",
+            "compare the two with `wt egg accept`; --force overwrites the file",
+        )
+    if os.path.realpath(directory := os.path.dirname(path)) != directory:
+        raise WtError(f"{directory} now leads through a link", "remove the link, or discard the file")
+    files.make_directories(directory)
+    if entry.moved_to.startswith(book.directory + "/"):
+        raise WtError(
+            f"the egg's version of {path} cannot be read", f"copy it yourself from {entry.moved_to}"
+        )
+    if entry.moved_to:
+        files.rename(entry.moved_to, path)
+        files.await_settling(path)
+        book.adopt(path)
+    else:
+        version = entry.written
+        if entry.is_config and not conflicts(entry):
+            version = _merged(entry, _current(path)) or version
+        _restore(path, version)
+        book.accept(path, version)
+    if entry.tracked_in:
+        index.overlook(None, book, entry.tracked_in, path, False)
+    _forget(book, entry)
+
+
+def discard(book: Ledger, entry: Entry) -> None:
+    if entry.moved_to.startswith(entry.path) and os.path.lexists(entry.moved_to):
+        files.write(entry.moved_to, None)
+    _forget(book, entry)
+
+
+def _forget(book: Ledger, entry: Entry) -> None:
+    shelf = Shelf(book)
+    shelf.remove(entry.id)
+    Copies(book, shelf).settle(entry)
+
+
+def _current(path: str) -> Version | None:
+    version = files.read(path)
+    return None if version == link_for(path) else version
+
+
+def _merged(entry: Entry, current: Version | None) -> Version | None:
+    """A config that has changed since gets the settings back, unless it now has other values for them."""
+    if not (entry.is_config and entry.written and entry.left and current) or current == entry.left:
+        return None
+    try:
+        written, left, present = (config.read(each[1]) for each in (entry.written, entry.left, current))
+    except ValueError:
+        return None
+    taken = [setting for setting in written if setting not in left and setting not in present]
+    newer = {key for key, value in present if (key, value) not in left and (key, value) not in written}
+    if files.LINK in (current[0], entry.written[0]) or any(key in newer for key, _ in taken):
+        return None
+    return current[0], current[1].removesuffix(b"\n") + b"\n" + config.render(taken)
+
+
+def _restore(path: str, version: Version | None) -> None:
+    """In place where that can be done: a running egg's mount would be lost with the old file."""
+    if version and version[0] != files.LINK and os.path.isfile(path):
+        with files.Handle(path) as handle:
+            status = os.fstat(handle.fd)
+            if os.path.isfile(handle.path) and status.st_nlink == 1 and os.access(handle.path, os.W_OK):
+                with open(handle.path, "wb") as file:
+                    file.write(version[1])
+                os.chmod(handle.path, version[0])
+                return
+    files.write(path, version)

@@ -1,0 +1,130 @@
+"""What the eggs of one project, and `wt egg accept`, know between them. No egg sees it, but for `copies/`.
+
+ledger    the state below
+known/    the user's version of each file that an egg could change
+reaches/  where each egg can write, until its work has been reviewed
+aside/    what has been set aside
+copies/   what eggs see in place of the user's files
+"""
+
+from __future__ import annotations
+
+import fcntl
+import marshal
+import os
+from zlib import crc32
+
+from wt.sandbox import projects
+from wt.sandbox.autorun import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any, TypeVar
+
+    from wt.sandbox.autorun.files import Stamp, Version
+
+    T = TypeVar("T")
+
+DIRECTORY = "autorun"
+
+
+class Ledger:
+    """Locked for as long as it is open."""
+
+    def __init__(self, project_directory: str) -> None:
+        self.directory = f"{project_directory}/{DIRECTORY}"
+
+    def __enter__(self) -> Ledger:
+        if not os.path.isdir(f"{self.directory}/copies/linked"):
+            for name in ("", "known", "reaches", "aside", "copies", "copies/linked"):
+                os.makedirs(f"{self.directory}/{name}", 0o700, exist_ok=True)
+        self._lock = projects.lock(self.directory, fcntl.LOCK_EX)
+        self._before = load(f"{self.directory}/ledger")
+        self._state: dict[str, Any] = marshal.loads(marshal.dumps(self._before or {}))
+        state = self._state
+        # The files that are the user's, as they were when that was last certain.
+        self.known: dict[str, Stamp] = state.setdefault("known", {})
+        # Each git directory and `.git` that was there before the running eggs; and those that eggs made.
+        self.repositories: set[str] = state.setdefault("repositories", set())
+        self.made_by_eggs: set[str] = state.setdefault("made_by_eggs", set())
+        # Directories that could not be read before the running eggs either.
+        self.locked: dict[str, Stamp] = state.setdefault("locked", {})
+        self.copies: dict[str, Any] = state.setdefault("copies", {})
+        self._answers: dict[tuple[str, str], Any] = state.setdefault("answers", {})
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        try:
+            if self._state != self._before:
+                save(f"{self.directory}/ledger", self._state)
+        finally:
+            os.close(self._lock)
+
+    def users_version(self, path: str) -> Version | None:
+        version: Version | None = load(self._kept(path)) if path in self.known else None
+        return version
+
+    def adopt(self, path: str) -> None:
+        """Take what is there now as the user's."""
+        stamp = files.stamp(path)
+        if self.known.get(path) != stamp:
+            try:
+                version = files.read(path)
+            except files.Unreadable:
+                files.await_settling(path)
+                version, stamp = None, files.stamp(path)
+            self.accept(path, version)
+            self.known[path] = stamp
+
+    def accept(self, path: str, version: Version | None) -> None:
+        save(self._kept(path), version)
+        self.known[path] = None
+
+    def forget_all_but(self, paths: Iterable[str]) -> None:
+        for path in self.known.keys() - paths:
+            if os.path.exists(kept := self._kept(path)):
+                os.unlink(kept)
+            del self.known[path]
+        for question in [question for question in self._answers if not os.path.lexists(question[1])]:
+            del self._answers[question]
+
+    def remembered(self, question: str, path: str, given: object, ask: Callable[[], T]) -> T:
+        """The answer to a slow question about a path, for as long as `given` stays the same."""
+        if self._answers.get((question, path), (None,))[:1] != ((given,),):
+            self._answers[question, path] = (given,), ask()
+        answer: T = self._answers[question, path][1]
+        return answer
+
+    def _kept(self, path: str) -> str:
+        return f"{self.directory}/known/{name_for(path)}"
+
+
+def name_for(path: str) -> str:
+    """An egg chooses paths, so a checksum would not keep them apart. hashlib would load OpenSSL."""
+    from _blake2 import blake2s
+
+    return blake2s(os.fsencode(path), digest_size=16).hexdigest()
+
+
+def load(path: str) -> Any:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            stored = file.read()
+    except FileNotFoundError:
+        return None
+    # marshal trusts its input, so damage has to be found first.
+    return marshal.loads(stored[4:]) if stored[4:] and stored[:4] == crc32(stored[4:]).to_bytes(4) else None
+
+
+def save(path: str, value: Any) -> None:
+    body = marshal.dumps(value)
+    scratch = f"{os.path.dirname(path)}/.new"
+    with open(scratch, "wb") as file:
+        file.write(crc32(body).to_bytes(4) + body)
+    os.replace(scratch, path)
+
+
+def names_in(directory: str) -> list[str]:
+    """Of what has been saved there."""
+    return [name for name in os.listdir(directory) if not name.startswith(".")]

@@ -1,0 +1,88 @@
+"""Where one egg can write. A change anywhere else is the user's own."""
+
+from __future__ import annotations
+
+import os
+
+from wt._paths import is_within
+from wt._record import Record
+from wt.sandbox import projects
+from wt.sandbox.autorun import ledger
+from wt.sandbox.links import lineage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from wt.sandbox.access import AccessMap
+    from wt.sandbox.autorun.ledger import Ledger
+
+
+class Reach(Record):
+    """It is stored, so that another egg's wt can review this egg's work, also after a kill."""
+
+    # The run's directory, which is locked for as long as its wt lives.
+    run: str
+    # The trees that are searched, the workspace first; the checkouts that hold them or are granted beside
+    # them; and what else was found to watch, outside those trees.
+    roots: tuple[str, ...]
+    checkouts: tuple[str, ...]
+    outliers: tuple[str, ...]
+    # Whether each grant is writable; what is not writable whatever is granted; and the `rw:` rules.
+    grants: dict[str, bool]
+    barred: frozenset[str]
+    named: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, access: AccessMap, run: str, roots: Iterable[str], checkouts: Iterable[str], found: Iterable[str]
+    ) -> Reach:
+        def holds(path: str) -> bool:
+            """Nothing can be mounted where nothing is."""
+            return access.at(os.path.dirname(path)) != "rw" or os.path.lexists(path)
+
+        roots = tuple(roots)
+        found = [path for path in found if not any(is_within(path, root) for root in roots)]
+        return cls(
+            run,
+            roots,
+            tuple(checkouts),
+            tuple(path for path in found if access.at(os.path.dirname(path)) == "rw"),
+            {path: mode == "rw" for path, mode in access.grants.items() if mode == "rw" or holds(path)},
+            frozenset(
+                [*filter(holds, access.denied | access.frozen), *filter(os.path.islink, access.pinned)]
+            ),
+            tuple(path for path in access.named if access.grants.get(path) == "rw" and path != roots[0]),
+        )
+
+    def writes(self, path: str) -> bool:
+        paths = lineage(path)
+        granted = next((self.grants[each] for each in paths if each in self.grants), False)
+        return granted and self.barred.isdisjoint(paths)
+
+    def lifts(self, path: str, anchor: str) -> bool:
+        """`rw:./.vscode` gives the egg those settings, but `rw:./app` does not give it app/.vscode."""
+        return any(is_within(path, rule) and is_within(rule, anchor) for rule in self.named)
+
+    def exposes(self, path: str, anchor: str) -> bool:
+        is_watched = any(is_within(path, place) for place in (*self.roots, *self.outliers))
+        return is_watched and self.writes(path) and not self.lifts(path, anchor)
+
+    def is_running(self) -> bool:
+        return os.path.isdir(self.run) and projects.is_locked(self.run)
+
+    def record(self, book: Ledger) -> None:
+        ledger.save(self._file(book), vars(self))
+
+    def erase(self, book: Ledger) -> None:
+        if os.path.exists(self._file(book)):
+            os.unlink(self._file(book))
+
+    def _file(self, book: Ledger) -> str:
+        return f"{book.directory}/reaches/{os.path.basename(self.run)}"
+
+
+def recorded(book: Ledger) -> list[Reach]:
+    directory = f"{book.directory}/reaches"
+    stored = (ledger.load(f"{directory}/{name}") for name in ledger.names_in(directory))
+    return [Reach(**fields) for fields in stored if fields]

@@ -1,0 +1,111 @@
+"""Judges each file that has changed where an egg can write, and sets it aside unless the user will see it."""
+
+from __future__ import annotations
+
+import os
+
+from wt.sandbox.autorun import copies, files, harmless, index, table
+from wt.sandbox.autorun.aside import Entry
+from wt.sandbox.autorun.status import Status
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from wt.sandbox.access import AccessMap
+    from wt.sandbox.autorun.aside import Shelf
+    from wt.sandbox.autorun.files import Version
+    from wt.sandbox.autorun.ledger import Ledger
+    from wt.sandbox.autorun.search import Item, Search
+
+
+class Review:
+    def __init__(self, book: Ledger, shelf: Shelf, search: Search, access: AccessMap, project: str) -> None:
+        self._book, self._shelf, self._search = book, shelf, search
+        self._access, self._project = access, project
+        # Changes that `git status` shows, and changes that could not be set aside.
+        self.shown: list[str] = []
+        self.failures: dict[str, OSError] = {}
+
+    def judge(self, suspects: list[Item], must_wait: Callable[[Item], bool]) -> None:
+        # Git's own files come first, since they decide what git says of the others.
+        is_inner = {item.path: self._search.checkout_of(item.path) is None for item in suspects}
+        for inner in (True, False):
+            items = [item for item in suspects if is_inner[item.path] == inner and self._has_effect(item)]
+            items = [item for item in items if not must_wait(item)]
+            status = Status(self._book, self._search, self._access, "changes", items)
+            for item in items:
+                try:
+                    self._judge(item, status)
+                except OSError as error:
+                    if os.path.lexists(item.path):
+                        self.failures[item.path] = error
+
+    def _has_effect(self, item: Item) -> bool:
+        try:
+            found, allowed = self._versions(item)
+            # Through another name, an egg could still write it once this one is read-only.
+            return found != allowed or os.lstat(item.path).st_nlink > 1
+        except files.Unreadable:
+            return True
+        except OSError:
+            return False
+
+    def _versions(self, item: Item) -> tuple[Version | None, Version | None]:
+        """What is there, and what may be."""
+        found, users = files.read(item.path), self._book.users_version(item.path)
+        if found is None or found in (users, copies.link_for(item.path)):
+            return found, found
+        return found, harmless.part_of(item, found, users, self._search)
+
+    def _judge(self, item: Item, status: Status) -> None:
+        path = item.path
+        try:
+            found, allowed = self._versions(item)
+        except files.Unreadable:
+            found, allowed = None, self._book.users_version(path)
+        if status.shows(item, self._project):
+            if found is None or found != allowed:
+                self.shown.append(path)
+            return
+        if found and found == allowed:
+            files.write(path, found)
+            return
+        state, checkout = status.of(item), self._search.checkout_of(path)
+        if found and checkout and state == "tracked" and self._is_users_elsewhere(path, checkout, found):
+            return
+        tracked_in = checkout if checkout and state in ("tracked", "flagged") else ""
+        entry = Entry(path, found, allowed, is_config=item.kind == "config", tracked_in=tracked_in)
+        if found is None or not self._shelf.has_room():
+            self._rename(entry)
+        elif path.endswith(table.SAVED_AT_WORK) and not allowed and not tracked_in and found[0] != files.LINK:
+            self._leave_to_eggs(path, found)
+        else:
+            self._shelf.put(entry)
+            files.write(path, allowed)
+        if tracked_in and state == "tracked":
+            index.overlook(self._access, self._book, tracked_in, path, True)
+
+    def _is_users_elsewhere(self, path: str, checkout: str, found: Version) -> bool:
+        """A new worktree holds the settings that the user has already."""
+        name = path[len(checkout) :]
+        versions = (
+            self._book.users_version(os.path.dirname(each) + name) for each in self._book.repositories
+        )
+        return any(version and version[1] == found[1] for version in versions)
+
+    def _rename(self, entry: Entry) -> None:
+        moved_to = f"{entry.path}{files.INERT}{os.urandom(4).hex()}"
+        files.rename(entry.path, moved_to)
+        if entry.left:
+            files.write(entry.path, entry.left)
+        if self._shelf.has_room():
+            self._shelf.put(entry.replace(written=None, moved_to=moved_to))
+        else:
+            self.failures[entry.path] = OSError(0, f"too much is set aside, so it was renamed to {moved_to}")
+
+    def _leave_to_eggs(self, path: str, found: Version) -> None:
+        private = copies.Copies(self._book, self._shelf)
+        files.write(private.provide(path, "link"), found)
+        private.exchange()
+        files.write(path, copies.link_for(path))
