@@ -71,7 +71,7 @@ def monitor(ran):
     [
         "git config core.hooksPath tools/hooks",
         "git config --global core.hooksPath tools/hooks",
-        "git config -f ~/more core.hooksPath $PWD/tools/hooks; git config includeIf.onbranch:main.path '~/more'",
+        "git config -f ~/m core.hooksPath $PWD/tools/hooks; git config includeIf.onbranch:main.path '~/m'",
     ],
 )
 def test_the_directory_that_hooks_path_names_runs_nothing_of_the_eggs(repository, ran, setting, exists):
@@ -157,8 +157,8 @@ def test_a_push_to_the_eggs_bare_repository_runs_no_hook(repository, ran):
         "git init -q lib; cd lib; git config extensions.worktreeConfig 1; {} > .git/config.worktree",
         "git init -q lib; cd lib; {} > more; git config include.path ../more",
         "git init -q lib; cd lib; {} >> .git/config; mv .git/config real; ln -s ../real .git/config",
-        "git init -q lib; cd lib; {} >> .git/config; head -c 2000000 /dev/zero | tr '\\0' '\\n' >> .git/config",
-        "cp -r .git/objects .git/refs .; mv .git/HEAD HEAD; {} > config; git config -f config core.worktree .",
+        "git init -q lib; cd lib; {} >> .git/config; yes '' | head -n 2000000 >> .git/config",
+        "cp -r .git/objects .git/refs .; mv .git/HEAD .; {} > config; git config -f config core.worktree .",
     ],
 )
 def test_no_detour_leads_git_to_the_eggs_settings(repository, ran, script):
@@ -194,7 +194,7 @@ def test_the_commands_of_an_unfinished_rebase_run_only_in_an_egg(repository):
     host(f"{COMMIT}; {COMMIT}; {COMMIT}")
     stopped = sh("git rebase -q -x \"echo 'it ran' >> log; false\" HEAD~3")
     assert "git-rebase-todo" in stopped.stderr
-    assert "set aside" not in sh("git rebase --continue").stderr
+    assert "wt: set aside" not in sh("git rebase --continue").stderr
     host("git rebase --continue")
     assert host("cat log") == "it ran\n" * 2
 

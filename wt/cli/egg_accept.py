@@ -8,6 +8,7 @@ import json
 import os
 import stat
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from wt._errors import WtError
 from wt._paths import is_within, runtime_dir, state_dir
@@ -16,8 +17,10 @@ from wt.policy import loading, project
 from wt.sandbox import projects
 from wt.sandbox.autorun import decisions, files, ledger
 from wt.sandbox.autorun.aside import Entry, Shelf
-from wt.sandbox.autorun.files import Version
 from wt.sandbox.autorun.ledger import Ledger
+
+if TYPE_CHECKING:
+    from wt.sandbox.autorun.files import Version
 
 _DONE = ("restored", "discarded")
 _NOTHING = "Nothing is set aside for this project."
@@ -85,7 +88,7 @@ def _is_named(entry: Entry, name: str) -> bool:
 
 
 def _decide(chosen: list[tuple[str, Entry]], *, discard: bool, force: bool) -> list[tuple[Entry, str]]:
-    """Of a file's versions the newest is restored, and replaces the others. A config gets all its settings."""
+    """A file's newest version is restored, and replaces the others. A config gets all its settings."""
     outcomes = []
     newest: dict[str, str] = {}
     for directory, entry in reversed(chosen):

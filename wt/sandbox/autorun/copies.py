@@ -77,7 +77,7 @@ class Copies:
             for name, state in copy["files"].items():
                 if state["entry"] == entry.id:
                     state.update(host_stamp=(), base=(), entry=None)
-                    self._update(root + name, copy["source"] + name, state, in_place=copy["way"] == "file")
+                    self._update(root + name, copy["source"] + name, state, copy["way"])
 
     def drop_unused(self) -> None:
         """While no egg runs."""
@@ -101,7 +101,7 @@ class Copies:
         for name in names.union(copy["files"]):
             state = copy["files"].setdefault(name, dict.fromkeys(("host_stamp", "stamp", "base", "entry")))
             self._collect(root + name, source + name, state)
-            self._update(root + name, source + name, state, in_place=copy["way"] == "file")
+            self._update(root + name, source + name, state, copy["way"])
 
     def _collect(self, path: str, copy: str, state: dict[str, Any]) -> None:
         stamp = files.stamp(copy)
@@ -121,14 +121,16 @@ class Copies:
         for replaced in earlier:
             self._shelf.remove(replaced.id)
 
-    def _update(self, path: str, copy: str, state: dict[str, Any], *, in_place: bool) -> None:
+    def _update(self, path: str, copy: str, state: dict[str, Any], way: Way) -> None:
         stamp = files.stamp(path)
+        in_place = way == "file"
         is_lost = in_place and not os.path.exists(copy)
         if stamp == state["host_stamp"] and not is_lost:
             return
         try:
             version = files.read(path)
-            if version and version[0] == files.LINK and (in_place or version == link_for(path)):
+            # Every egg of the project sees the linked copies, whatever its policy denies.
+            if way == "link" or (in_place and version and version[0] == files.LINK):
                 version = None
             if version != state["base"] or is_lost:
                 _write(copy, version, in_place=in_place)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from wt._errors import WtError
 from wt.sandbox.autorun import files, index
 from wt.sandbox.autorun.aside import Entry, Shelf
 from wt.sandbox.autorun.copies import Copies, link_for
-from wt.sandbox.autorun.files import Version
 from wt.sandbox.autorun.ledger import Ledger
 from wt.sandbox.git import config
+
+if TYPE_CHECKING:
+    from wt.sandbox.autorun.files import Version
 
 
 def conflicts(entry: Entry) -> bool:

@@ -1,4 +1,4 @@
-"""Keeps an egg from changing the files that `git status` would not show, as far as they exist at its start."""
+"""Keeps an egg from changing the files that `git status` would not show, if they exist at its start."""
 
 from __future__ import annotations
 
@@ -47,7 +47,8 @@ def raise_shields(
     ]
     for item in sorted(trees + hidden, key=lambda item: item.path.count("/"))[:MOST_SHIELDS]:
         path = item.path
-        if path.endswith(table.REINSTALLED) and item in trees:
+        is_reinstalled = path.endswith(table.REINSTALLED) and item in trees
+        if is_reinstalled and not any(is_within(denied, path) for denied in access.denied):
             access.substitute(path, copies.provide(path, "tree"), writable=True)
         elif access.at(path) != "rw":
             continue

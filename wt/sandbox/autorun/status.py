@@ -26,7 +26,9 @@ _PATHS_AT_ONCE = 200
 
 
 class Status:
-    def __init__(self, book: Ledger, search: Search, access: AccessMap, purpose: str, items: Iterable[Item]):
+    def __init__(
+        self, book: Ledger, search: Search, access: AccessMap, purpose: str, items: Iterable[Item]
+    ) -> None:
         """The answers for each `purpose` are kept until a file that they depend on changes."""
         self._book, self._search, self._access = book, search, access
         self._states: dict[str, State] = {}
