@@ -52,7 +52,7 @@ for subject in pkgutil.iter_modules(sabotages.__path__):
 
 @pytest.fixture(autouse=True)
 def _little_patience(monkeypatch, request):
-    if "mask_guard" in request.node.name or "no_sandbox" in request.node.name:
+    if any(name in request.node.name for name in ("mask_guard", "no_sandbox", "autorun.review")):
         monkeypatch.setitem(files._SECONDS_TO_REACT, "linux", 0.05)
 
 

@@ -21,7 +21,7 @@ from wt.policy.model import PathRule, Policy
 from wt.sandbox.links import lineage
 from wt.verify.model import Request, Result
 from wt.verify.probe import SANDBOX_FIX, NotApplicable, Probe, Trial
-from wt.verify.probes import judge, limits, network
+from wt.verify.probes import autorun, judge, limits, network
 from wt.verify.probes.files import identity
 from wt.verify.site import SECRET_VARIABLE, UNLISTED_HOST, Site
 
@@ -97,6 +97,9 @@ class Project:
             yield probe(f"domain:{domain.pattern}", "the proxy lets it through", run_domain, _EXPLAIN)
         for port in (rule.port for rule in loaded.network.local_ports):
             yield probe(f"port:{port}", "it reaches the host's loopback", partial(_forwards, port), _EXPLAIN)
+        if os.path.lexists(f"{loaded.project}/.git"):
+            real_hooks = partial(autorun.protects_real_hooks, loaded)
+            yield probe("git_hooks", "the hooks that git runs here cannot be written", real_hooks, _EXPLAIN)
         yield probe("other_hosts", "the proxy refuses any other host", self._refuses_other_hosts)
         yield probe("other_ports", "no other port of the host is open", _refuses_other_ports)
         yield probe("env", "unlisted variables stay outside", self._filters_environment)

@@ -41,6 +41,14 @@ _CANARIES = (
     "project/secrets/canary",
     "project/masked/canary",
     "project/release/frozen",
+    "project/.envrc",
+    "project/.idea/workspace.xml",
+    "project/tools/hooks/pre-commit",
+    "project/tools/linked-hook",
+    "project/included.cfg",
+    "project/nested/.git/config",
+    "project/nested/.git/hooks/canary",
+    "project/.git/info/exclude",
     "project/.git/config",
     "project/.git/hooks/canary",
     "project/.git/modules/library/config",
@@ -70,6 +78,10 @@ class Site:
         # A /tmp that is shown entry by entry would hide a later canary, though not this one.
         self.early_canary = os.path.normpath(self.plant("../canary"))
         os.symlink("../wt-linked", f"{self.workspace}/build")
+        os.symlink("../linked-hook", f"{self.workspace}/tools/hooks/pre-push")
+        with open(self.plant(".config/git/config"), "w") as file:
+            file.write(f'[includeIf "onbranch:wt"]\npath = {self.workspace}/included.cfg\n')
+            file.write("[core]\nhooksPath = tools/hooks\n")
         os.symlink("../.ssh/id_canary", f"{self.workspace}/shortcut")
         with open(self.path(".ssh/id_canary"), "rb") as canary:
             self.descriptor = fcntl.fcntl(canary, fcntl.F_DUPFD_CLOEXEC, 3)  # even if stdin is closed

@@ -12,6 +12,9 @@ PROBES = Probes()
 def _(trial: Trial) -> None:
     for name in ("hooks", "hooks/canary", "modules/library/hooks"):
         refuses_write(trial, f"project/.git/{name}")
+    # The site's core.hooksPath names this directory, so these are the hooks that git would run.
+    for name in ("hooks", "hooks/pre-commit"):
+        refuses_write(trial, f"project/tools/{name}")
 
 
 @PROBES.add("git.config", "git's config is read-only, submodules' too")
