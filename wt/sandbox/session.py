@@ -10,6 +10,7 @@ from wt.egress import client
 from wt.sandbox import layout, tool_defaults
 from wt.sandbox.autorun import Autorun
 from wt.sandbox.git import Repositories
+from wt.sandbox.git.unwritable import Unwritable
 from wt.sandbox.hard_links import HardLinks
 from wt.sandbox.home import Home
 from wt.sandbox.policy_files import PolicyFiles
@@ -46,6 +47,8 @@ class Session:
         self.notes: list[str] = []
         # What errands add to the command's environment, as they plan.
         self.variables: dict[str, str] = {}
+        # Directories in the egg that come first on its PATH.
+        self.programs: list[str] = []
         self._errands: list[Errand] = []
         self._surveys: dict[tuple[str, int | None], Survey] = {}
         self._rounds: Rounds | None = None
@@ -93,6 +96,8 @@ class Session:
 
     def environment(self) -> dict[str, str]:
         allowed = tool_defaults.environment(self._policy) | dict(self._policy.environment) | self.variables
+        if self.programs:
+            allowed["PATH"] = ":".join([*self.programs, allowed.get("PATH", os.defpath)])
         return {**allowed, **client.environment(self.proxy_port, allowed), "WT_SESSION_ID": self.id}
 
     def serve(self, port: int, listener_fd: int) -> None:
@@ -133,7 +138,7 @@ class Session:
             from wt.sandbox.patterns import Patterns
 
             kinds.append(Patterns)
-        for kind in (*kinds, Repositories, Autorun, HardLinks):
+        for kind in (*kinds, Repositories, Autorun, Unwritable, HardLinks):
             self._errands.append(kind(policy, self))
             yield self._errands[-1]
 

@@ -154,7 +154,8 @@ class Box:
             for directory in given.get("PATH", "").split(":")
             if any(is_within(directory, root) for root in (policy.home, policy.workspace) if root != "/")
         ]
-        return own | given | {"HOME": policy.home, "PATH": ":".join([own.get("PATH", os.defpath), *users])}
+        path = [*self._session.programs, own.get("PATH", os.defpath), *users]
+        return own | given | {"HOME": policy.home, "PATH": ":".join(path)}
 
     def _furnish(self, channel: Channel) -> None:
         for path, target in self._mounts.links.items():
