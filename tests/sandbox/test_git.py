@@ -1,5 +1,6 @@
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,15 @@ def writable(*paths, **options):
     ).split()
 
 
+def configurable(*repositories, **options):
+    """Those in whose config on the host an egg can put a setting that runs code."""
+    output(
+        "; ".join(f"printf '[core]\\npager=planted\\n' >> {path}/config" for path in repositories) + "; true",
+        **options,
+    )
+    return [path for path in repositories if "planted" in Path(path, "config").read_text()]
+
+
 @pytest.fixture
 def repository(workspace):
     host(f"git init -q; {COMMIT}", workspace)
@@ -38,14 +48,16 @@ def test_a_new_repository_meets_no_placeholder(workspace):
     assert sorted(os.listdir(workspace)) == [".git", "file"]
 
 
-def test_commits_work_while_hooks_and_config_are_read_only(repository):
+def test_commits_work_while_hooks_and_config_are_protected(repository):
     output(f"{COMMIT} && git switch -qc topic && git gc -q")
-    assert writable(".git/hooks", ".git/config", ".git/objects") == [".git/objects"]
+    assert writable(".git/hooks", ".git/objects") == [".git/objects"]
+    assert configurable(".git") == []
     assert sh("mv .git moved || mv .git/hooks .git/old || rm .git/config").returncode != 0
 
 
 def test_an_rw_rule_lifts_just_what_it_names(repository):
     assert writable(".git/hooks", ".git/config", policy="fs: ['rw:./.git/config']") == [".git/config"]
+    assert configurable(".git", policy="fs: ['rw:./.git/config']") == [".git"]
     output("git config alias.st status", policy="fs: ['rw:./.git']")
 
 
@@ -57,11 +69,13 @@ def test_submodules_are_protected_too(home, repository):
     host(f"git init -q lib; cd lib; {COMMIT}", home)
     host(f"git submodule -q add {home}/lib vendor/lib; git commit -qm add", repository)
     module = ".git/modules/vendor/lib"
-    assert writable(f"{module}/hooks", f"{module}/config", "vendor/lib/.git") == []
+    assert writable(f"{module}/hooks", "vendor/lib/.git") == []
+    assert configurable(module) == []
     assert sh("mv .git/modules/vendor .git/modules/old || mv vendor old").returncode != 0
     output(f"cd vendor/lib && {COMMIT}")
     output(COMMIT, cwd=repository / "vendor/lib")
-    assert writable(repository / module / "config", repository / "file", cwd=repository / "vendor/lib") == []
+    assert writable(repository / "file", cwd=repository / "vendor/lib") == []
+    assert configurable(repository / module, cwd=repository / "vendor/lib") == []
 
 
 def test_a_linked_worktree_can_commit_and_nothing_more(home, repository):
@@ -72,12 +86,12 @@ def test_a_linked_worktree_can_commit_and_nothing_more(home, repository):
     git = repository / ".git"
     protected = [
         git / "hooks",
-        git / "config",
         git / "worktrees/linked/commondir",
         ".git",
         repository / "file",
     ]
     assert writable(*protected, cwd=linked) == []
+    assert configurable(git, cwd=linked) == []
 
 
 @pytest.mark.parametrize("forgery", ["repository", "worktree", "commondir"])
@@ -112,14 +126,14 @@ def test_a_submodule_named_config_can_commit(home, repository):
     host(f"git init -q lib; cd lib; {COMMIT}", home)
     host(f"git submodule -q add {home}/lib config", repository)
     output(f"cd config && {COMMIT}")
-    assert writable(".git/modules/config/config") == []
+    assert configurable(".git/modules/config") == []
 
 
 def test_a_decoy_does_not_hide_a_submodule_from_the_next_egg(home, repository):
     host(f"git init -q lib; cd lib; {COMMIT}", home)
     host(f"git submodule -q add {home}/lib logs/viewer", repository)
     output("touch .git/modules/config .git/modules/HEAD")
-    assert writable(".git/modules/logs/viewer/config") == []
+    assert configurable(".git/modules/logs/viewer") == []
 
 
 def test_a_checkout_turned_into_a_bare_repository_is_reported(repository):

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 _SECONDS = 20
 # PATH is not searched: it may hold a directory that an egg of any project writes.
 _PLACES = ("/usr/bin", "/usr/local/bin", "/bin", "/run/current-system/sw/bin")
-_SETTINGS = (
-    "core.fsmonitor=",
-    "core.hooksPath=/dev/null",
-    "core.alternateRefsCommand=",
-    "log.showSignature=false",
-    "submodule.recurse=false",
-)
+_SETTINGS = {
+    "core.fsmonitor": "",
+    "core.hooksPath": os.devnull,
+    "core.alternateRefsCommand": "",
+    "log.showSignature": "false",
+    "submodule.recurse": "false",
+}
 _VARIABLES = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -47,11 +47,24 @@ class Git:
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
             raise ValueError(f"git {command} could run a filter")
         # `git config` runs nothing, and would report these as the user's.
-        settings = [word for setting in _SETTINGS for word in ("-c", setting) if command != "config"]
+        return self._run(directory, {} if command == "config" else _SETTINGS, [command, *arguments], given)
+
+    def unskip(self, checkout: str, names: list[bytes]) -> bool:
+        """Take the skip-worktree mark off these files. False if that fails, as when the index is locked."""
+        # Git looks at the content of recently changed files whenever it writes the index.
+        filters = self.ask(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
+        settings = _SETTINGS | dict.fromkeys(os.fsdecode(filters).split("\0")[:-1], "")
+        arguments = ["update-index", "--no-skip-worktree", "-z", "--stdin"]
+        return self._run(checkout, settings, arguments, b"".join(name + b"\0" for name in names)) is not None
+
+    def _run(self, directory: str, settings: dict[str, str], words: list[str], given: bytes) -> bytes | None:
         variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
+        variables["GIT_CONFIG_PARAMETERS"] = " ".join(
+            "=".join(map(_quoted, pair)) for pair in settings.items()
+        )
         try:
             result = subprocess.run(
-                [self._program, "--no-pager", "-C", directory, *settings, command, *arguments],
+                [self._program, "--no-pager", "-C", directory, *words],
                 input=given,
                 capture_output=True,
                 env=variables | {"PATH": os.path.dirname(self._program)},
@@ -61,7 +74,7 @@ class Git:
             )
         except subprocess.TimeoutExpired:
             raise EnforcementError(
-                f"git {command} did not answer within {_SECONDS} seconds in {directory}",
+                f"git {words[0]} did not answer within {_SECONDS} seconds in {directory}",
                 "check the repository, where an egg may have left a FIFO in place of a file",
             ) from None
         return result.stdout if result.returncode == 0 else None
@@ -75,3 +88,8 @@ def find(access: AccessMap) -> Git | None:
         if is_fixed and os.path.isfile(found.path) and os.access(found.path, os.X_OK):
             return Git(f"{directory}/git")
     return None
+
+
+def _quoted(word: str) -> str:
+    """As git passes `-c` on. Unlike `-c`, it can hold a key with `=` in it."""
+    return "'" + word.replace("'", "'\\''") + "'"

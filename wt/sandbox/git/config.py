@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 
 TYPE_CHECKING = False
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
     # A key with no value is true.
     Setting = tuple[str, str | None]
+    Settings = dict[str, list[str | None]]
 
 MOST_BYTES = 1 << 20
 _SPACE = " \t\r"
@@ -61,26 +63,36 @@ _SCHEMES = ("https", "http", "ssh", "git", "file", "git+ssh", "ssh+git")
 
 def read(content: bytes) -> list[Setting]:
     """Keys are as `git config --list` prints them. No include is followed. ValueError if it is malformed."""
-    if len(content) > MOST_BYTES or b"\0" in content:
-        raise ValueError(f"it is not a text of at most {MOST_BYTES} bytes")
-    text = iter(os.fsdecode(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")))
-    settings: list[Setting] = []
-    section = ""
-    for char in text:
-        if char in "#;":
-            _skip_line(text)
-        elif char == "[":
-            section = _heading(text)
-        elif section and char.isascii() and char.isalpha():
-            name, char = _word(text, char)
-            while char in " \t":
-                char = next(text, "\n")
-            if char not in "=\n":
-                raise ValueError(f"{name} has no `=`")
-            settings.append((f"{section}.{name}", _value(text) if char == "=" else None))
-        elif char not in _SPACE + "\n":
-            raise ValueError(f"unexpected {char!r}")
+    return [setting for _, setting, _ in _pieces(content) if setting]
+
+
+def by_key(content: bytes) -> Settings:
+    settings: Settings = {}
+    for key, value in read(content):
+        settings.setdefault(key, []).append(value)
     return settings
+
+
+def edit(content: bytes, changes: Settings) -> bytes:
+    """Give these keys these values. All else stays as it was written, comments too."""
+    pieces = list(_pieces(content))
+    for key, values in changes.items():
+        section = key.rpartition(".")[0]
+        heading, *lines = os.fsdecode(render((key, value) for value in values)).split("\n")
+        old = [number for number, (_, setting, _) in enumerate(pieces) if setting and setting[0] == key]
+        new = [(section, (key, value), line + "\n") for value, line in zip(values, lines, strict=False)]
+        beside = old or [number for number, piece in enumerate(pieces) if piece[0] == section and piece[1]]
+        if beside:
+            pieces[beside[-1] + 1 : beside[-1] + 1] = new
+        elif new:
+            pieces += [(section, None, heading + "\n"), *new]
+        pieces = [piece for number, piece in enumerate(pieces) if number not in old]
+        if not any(within == section and setting for within, setting, _ in pieces):
+            pieces = [piece for piece in pieces if piece[0] != section]
+    edited = os.fsencode("".join(text for _, _, text in pieces))
+    if by_key(edited) != {key: values for key, values in (by_key(content) | changes).items() if values}:
+        raise ValueError("an edit would change other settings")
+    return edited
 
 
 def render(settings: Iterable[Setting]) -> bytes:
@@ -163,6 +175,37 @@ def _is_plain_address(address: str) -> bool:
 
 def _is_in_word(char: str) -> bool:
     return char.isascii() and (char.isalnum() or char == "-")
+
+
+def _pieces(content: bytes) -> Iterator[tuple[str, Setting | None, str]]:
+    """Each heading, setting and comment: the section that it is part of, and its text."""
+    if len(content) > MOST_BYTES or b"\0" in content:
+        raise ValueError(f"it is not a text of at most {MOST_BYTES} bytes")
+    whole = os.fsdecode(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    whole += "\n" if whole and not whole.endswith("\n") else ""
+    text, section, start = io.StringIO(whole, newline="\n"), "", 0
+    chars = iter(lambda: text.read(1), "")
+    for char in chars:
+        within, setting = "", None
+        if char in _SPACE:
+            continue
+        if char in "#;":
+            _skip_line(chars)
+        elif char == "[":
+            within = section = _heading(chars)
+            if whole[text.tell()] == "\n":
+                next(chars)
+        elif section and char.isascii() and char.isalpha():
+            name, char = _word(chars, char)
+            while char in " \t":
+                char = next(chars, "\n")
+            if char not in "=\n":
+                raise ValueError(f"{name} has no `=`")
+            within, setting = section, (f"{section}.{name}", _value(chars) if char == "=" else None)
+        elif char != "\n":
+            raise ValueError(f"unexpected {char!r}")
+        yield within, setting, whole[start : text.tell()]
+        start = text.tell()
 
 
 def _skip_line(text: Iterator[str]) -> None:

@@ -36,6 +36,33 @@ def shared_directory(checkout: str) -> str | None:
     return None
 
 
+def git_directory(checkout: str) -> str | None:
+    """Where a checkout keeps its HEAD and its index."""
+    dot_git = os.path.join(checkout, ".git")
+    return os.path.realpath(dot_git) if os.path.isdir(dot_git) else _pointed_at(checkout)
+
+
+def common_directory(git_directory: str) -> str:
+    """Where it keeps what all worktrees share."""
+    worktrees = os.path.dirname(git_directory)
+    return os.path.dirname(worktrees) if os.path.basename(worktrees) == "worktrees" else git_directory
+
+
+def checkout_of(git_directory: str) -> str | None:
+    if os.path.basename(git_directory) == ".git":
+        return os.path.dirname(git_directory)
+    named = _read(f"{git_directory}/gitdir").strip()
+    if named.endswith("/.git") and "\0" not in named:
+        return os.path.dirname(os.path.normpath(os.path.join(git_directory, named)))
+    return _checkout_of(git_directory)
+
+
+def stamp(path: str) -> tuple[int, ...]:
+    """Differs once the file has changed."""
+    status = _status(path)
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else ()
+
+
 def sensitive_paths(checkout: str) -> list[str]:
     """What must stay read-only for the repository at `checkout`. Some of these may not exist."""
     dot_git = os.path.join(checkout, ".git")

@@ -24,7 +24,7 @@ PIECES = [
     "\\",
     "\\n",
 ]
-PIECES += ["#", ";", "é", "\\\n", "\n\tv = ", "\n\tv = "]
+PIECES += ["#", ";", "é", "\\\n", "\n v = ", "\n v = "]
 
 
 def as_git_reads(content):
@@ -95,3 +95,9 @@ def test_an_ordinary_address_runs_nothing(address):
 )
 def test_what_could_run_a_program_is_not_allowed(key, value):
     assert not config.runs_nothing(key, value)
+
+
+def test_an_edit_leaves_the_rest_as_it_was_written():
+    content = b'# mine\n[a]\n  x=1 ; why\n  y = 2\n[b "c"]\n\tz = 3\n'
+    edited = config.edit(content, {"a.y": ["4", None], "b.c.z": [], "d.w": ["5"]})
+    assert edited == b"# mine\n[a]\n  x=1 ; why\n\ty = 4\n\ty\n[d]\n\tw = 5\n"

@@ -1,0 +1,137 @@
+"""A commit records no change to what the egg cannot see or write."""
+
+import shutil
+
+import pytest
+
+from tests.sandbox.eggs import eventually, output, running_shell, sh
+
+pytestmark = pytest.mark.namespaces
+
+DENY = "fs: ['deny:./.env', 'deny:./secrets']"
+SECRETS = "mkdir secrets; echo key > secrets/key; echo A=1 > .env; git add -A; git commit -qm secrets"
+PACKAGES = """mkdir -p packages/web packages/api; echo one | tee packages/web/a packages/api/a packages/api/old
+    git add -A; git commit -qm packages; git switch -qc topic; mkdir docs
+    echo two | tee packages/web/a packages/api/a docs/new; git rm -q packages/api/old
+    git add -A; git commit -qm topic; git switch -q main"""
+COMMITTED = "git show --format= --name-only"
+MARKED = "git ls-files -t | grep ^S || true"
+# As a tool calls it that does not search PATH.
+DIRECT = shutil.which("git")
+
+
+@pytest.mark.parametrize(
+    "commit", ["git commit -qam x", "git commit -qm x .", f"{DIRECT} add -A && {DIRECT} commit -qam x"]
+)
+def test_denied_files_are_left_as_they_were(host, flags, commit):
+    host(f"{SECRETS}; echo B=2 >> .env")
+    assert (
+        output(f"echo two >> file && {commit} && git status -s && cat .env", policy=DENY, flags=flags) == ""
+    )
+    assert host(COMMITTED) == "file"
+    assert host("git status -s; ls .git/info") == " M .env\nexclude"
+
+
+def test_an_untracked_denied_file_is_not_added(host, flags):
+    host("echo A=1 > .env")
+    result = sh(
+        "echo two >> file && git add -A && git commit -qm x && git clean -fd", policy=DENY, flags=flags
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert host(f"{COMMITTED}; git status -s") == "file\n?? .env"
+
+
+def test_a_denied_file_that_only_another_branch_tracks(host):
+    host(
+        "git switch -qc topic; echo A=1 > .env; git add -A; git commit -qm env; git switch -q main; echo B > .env"
+    )
+    output("git switch -q topic && echo two >> file && git commit -qam x", policy=DENY)
+    assert host(f"{COMMITTED}; cat .env") == "file\nB"
+
+
+def test_a_denied_file_in_a_submodule(host, flags):
+    host(f"git init -q ../lib; (cd ../lib; {SECRETS}); git submodule -q add ../lib; git commit -qm lib")
+    output(
+        "cd lib && echo x > x && git add -A && git commit -qam x",
+        policy="fs: ['deny:./lib/.env']",
+        flags=flags,
+    )
+    assert host(f"cd lib; {COMMITTED}") == "x"
+
+
+@pytest.mark.parametrize("mode", ["deny", "deny-write", "ro"])
+def test_branches_change_around_a_file_that_cannot(host, flags, mode):
+    host(f"{SECRETS}; git switch -qc topic; echo A=2 > .env; git commit -qam two; git switch -q main")
+    script = """set -e
+        echo two >> file; git stash -q; git switch -q topic; git stash pop -q; git commit -qam x
+        git reset -q --hard; git switch -q main; git pull -q --rebase . topic; git status -s
+        echo three >> file; git commit -qam y"""
+    result = sh(script, policy=f"fs: ['{mode}:./.env']", flags=flags)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert "unable" not in result.stderr and "could not update .env\n" in result.stderr
+    assert host(f"git show HEAD:.env; {COMMITTED} HEAD HEAD~; git status -s") == "A=2\nfile\nfile\n M .env"
+
+
+@pytest.mark.parametrize("git", ["git", DIRECT])
+def test_a_subdirectory_switches_branches_and_commits_only_its_own(host, workspace, flags, git):
+    host(f"{PACKAGES}; touch untracked")
+    script = f"{git} switch -q topic && echo x > x && {git} add -A && {git} commit -qam x && cat a"
+    assert output(script, cwd=workspace / "packages/web", flags=flags) == "two\n"
+    assert host(COMMITTED) == "packages/web/x"
+    expected = [" D docs/new", " M packages/api/a", "?? packages/api/old", "?? untracked"]
+    assert host("git status -s").split("\n") == expected
+
+
+def test_a_subdirectory_gets_no_more_than_the_repository(host, workspace, flags):
+    host(f"{PACKAGES}; {SECRETS}")
+    script = """for path in ../../file ../../.git/hooks ../../.git/objects; do test -w $path && echo $path; done
+        echo x >> a; git commit -qam x; git status -s"""
+    options = {"cwd": workspace / "packages/web", "policy": f"fs: ['deny:{workspace}/.env']", "flags": flags}
+    assert output(script, **options) == "../../.git/objects\n"
+    assert host(COMMITTED) == "packages/web/a"
+
+
+def test_the_host_sees_its_own_edits_while_the_egg_runs(host, flags):
+    host(SECRETS)
+    with running_shell(policy=DENY, flags=flags) as egg:
+        assert egg.ask("git reset -q --hard; git status -s") == ""
+        assert host("echo B=2 >> .env; git status -s") == " M .env"
+
+
+def test_the_users_own_marks_stay_and_those_of_a_killed_egg_go(host):
+    host(f"{SECRETS}; git update-index --skip-worktree .env")
+    with running_shell(policy=DENY) as egg:
+        egg.ask(f"git reset --hard; {DIRECT} update-index --skip-worktree secrets/key")
+    assert host(MARKED) == "S .env\nS secrets/key"
+    eventually(lambda: output("true") == "" and host(MARKED) == "S .env")
+    assert host("ls .git/info") == "exclude"
+
+
+def test_the_users_own_sparse_checkout_stays_sparse(host):
+    host(f"{PACKAGES}; {SECRETS}; git branch -f other topic; git sparse-checkout set packages/web")
+    output("echo x >> file && git commit -qam x && git merge -q --no-edit other", policy=DENY)
+    assert host(f"{COMMITTED} HEAD~; git status -s; ls . packages").split() == [
+        *("file", ".:", "file", "packages", "packages:", "web")
+    ]
+
+
+def test_a_login_shell_has_the_same_git(host, flags):
+    host(SECRETS)
+    assert output("sh -lc 'git status -s'", policy=DENY, flags=flags) == ""
+
+
+def test_a_new_worktree_is_whole(host, flags):
+    host(SECRETS)
+    output("git worktree add -q topic", policy=DENY, flags=flags)
+    assert host(f"cd topic; {MARKED}; git status -s; ls") == "file\nsecrets"
+
+
+def test_a_denied_file_in_the_history_is_named_at_launch(host):
+    host("echo A=1 > .env")
+    assert sh("true", policy=DENY).stderr == ""
+    host("git add .env; git commit -qm oops; git rm -q --cached .env; git commit -qm undo")
+    assert "in git's history, where the egg can read it: .env\n" in sh("true", policy=DENY).stderr
+    no_git = "import wt.sandbox.git.command as command; command.Git._run = None"
+    assert "can read it: .env\n" in sh("true", policy=DENY, patch=no_git).stderr
+    host("git reset -q HEAD~2")
+    assert sh("true", policy=DENY).stderr == ""

@@ -1,0 +1,59 @@
+"""Changes a config file as git would, except that the file stays the same file."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+
+from wt.sandbox.owned import Owned
+
+
+class Lock:
+    """Git's own: FILE.lock. It names its owner, so that one which a killed wt left can be told from git's."""
+
+    def __init__(self, files: list[str], owner: str) -> None:
+        self._files, self._owner = files, os.fsencode(owner)
+        self._held: list[str] = []
+
+    def __enter__(self) -> None:
+        """FileExistsError if someone else has it."""
+        try:
+            for lock in (f"{file}.lock" for file in self._files):
+                with open(lock, "xb") as opened:
+                    self._held.append(lock)
+                    opened.write(self._owner)
+        except OSError:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_error: object) -> None:
+        while self._held:
+            directory, name = os.path.split(self._held.pop())
+            Owned(directory).remove(name)
+
+
+def break_own(file: str, owner: str) -> None:
+    directory, name = os.path.split(f"{file}.lock")
+    if Owned(directory).read(name, 4096) == os.fsencode(owner):
+        Owned(directory).remove(name)
+
+
+def overwrite(file: str, content: bytes) -> None:
+    """A rename would drop the mounts that every running egg has on it."""
+    descriptor = os.open(file, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a regular file", file)
+        # Room first, and then one write that covers all of it, so that the file is valid at every step.
+        size = max(status.st_size, len(content))
+        for offset, data in (
+            (status.st_size, b"\n" * (size - status.st_size)),
+            (0, content.ljust(size, b"\n")),
+        ):
+            if os.pwrite(descriptor, data, offset) != len(data):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file)
+        os.ftruncate(descriptor, len(content))
+    finally:
+        os.close(descriptor)
