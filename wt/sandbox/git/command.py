@@ -46,26 +46,6 @@ class Git:
         """What git prints in a checkout or a git directory, or None if it fails. `given` is its input."""
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
             raise ValueError(f"git {command} could run a filter")
-        return self._run(directory, command, *arguments, given=given)
-
-    def mark(self, index: bytes, name: str, *, overlooked: bool, scratch: str) -> bytes | None:
-        """The index, with skip-worktree set or cleared for one file. None if git fails.
-
-        Writing an index can run a filter on the files, so git gets a repository in `scratch` that has none.
-        """
-        import tempfile
-
-        with tempfile.TemporaryDirectory(dir=scratch) as empty:
-            self._run(empty, "init", "--template=")
-            with open(f"{empty}/.git/index", "wb") as file:
-                file.write(index)
-            option = "--skip-worktree" if overlooked else "--no-skip-worktree"
-            if self._run(empty, "update-index", "--no-split-index", option, "--", name) is None:
-                return None
-            with open(file.name, "rb") as marked:
-                return marked.read()
-
-    def _run(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
         # `git config` runs nothing, and would report these as the user's.
         return self._run(directory, {} if command == "config" else _SETTINGS, [command, *arguments], given)
 
@@ -76,6 +56,23 @@ class Git:
         settings = _SETTINGS | dict.fromkeys(os.fsdecode(filters).split("\0")[:-1], "")
         arguments = ["update-index", "--no-skip-worktree", "-z", "--stdin"]
         return self._run(checkout, settings, arguments, b"".join(name + b"\0" for name in names)) is not None
+
+    def mark(self, index: bytes, name: str, *, overlooked: bool, scratch: str) -> bytes | None:
+        """The index, with skip-worktree set or cleared for one file. None if git fails.
+
+        Writing an index can run a filter on the files, so git gets a repository in `scratch` that has none.
+        """
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir=scratch) as empty:
+            self._run(empty, _SETTINGS, ["init", "--template="], b"")
+            with open(f"{empty}/.git/index", "wb") as file:
+                file.write(index)
+            option = "--skip-worktree" if overlooked else "--no-skip-worktree"
+            if self._run(empty, _SETTINGS, ["update-index", "--no-split-index", option, "--", name], b"") is None:
+                return None
+            with open(file.name, "rb") as marked:
+                return marked.read()
 
     def _run(self, directory: str, settings: dict[str, str], words: list[str], given: bytes) -> bytes | None:
         variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
