@@ -113,6 +113,8 @@ def test_what_a_hook_links_to_and_a_config_includes_is_read_only(repository, ran
 
 def test_a_nested_repository_of_the_users_is_protected(repository, ran):
     host(f"git init -q lib; cd lib; {COMMIT}; cd ..; {COMMIT}")
+    output("git -C lib remote add origin https://example.test/r")
+    assert host("git -C lib remote") == "origin\n"
     sh(f"{monitor(ran)} >> lib/.git/config; {hook('lib/.git/hooks/pre-commit', ran)}; mv lib/.git lib/old")
     output(f"cd lib; {COMMIT}")
     host(f"git status; cd lib; {COMMIT}")

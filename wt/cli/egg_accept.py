@@ -16,7 +16,7 @@ from wt._text import printable, tell
 from wt.policy import loading, project
 from wt.sandbox import projects
 from wt.sandbox.autorun import decisions, files, ledger
-from wt.sandbox.autorun.aside import Entry, Shelf
+from wt.sandbox.autorun.aside import Entry, Store
 from wt.sandbox.autorun.ledger import Ledger
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _project_directories() -> list[str]:
 
 def _entries(directory: str) -> list[Entry]:
     with Ledger(directory) as book:
-        return Shelf(book).entries()
+        return Store(book).entries()
 
 
 def _is_named(entry: Entry, name: str) -> bool:

@@ -9,7 +9,7 @@ CASES = {
 
 
 def shields():
-    replace(shield, "raise_shields")
+    replace(shield, "raise_shields", lambda *_: [])
 
 
 def named_paths():

@@ -11,12 +11,14 @@ import os
 
 from wt._paths import is_within
 from wt.sandbox.autorun import files, reach, shield
-from wt.sandbox.autorun.aside import Shelf
+from wt.sandbox.autorun.aside import Store
 from wt.sandbox.autorun.copies import LINKED_AT, Copies
 from wt.sandbox.autorun.ledger import Ledger
 from wt.sandbox.autorun.reach import Reach
 from wt.sandbox.autorun.search import Names, Search, common_directory_of, git_directory_of
 from wt.sandbox.errand import Errand
+from wt.sandbox.git import private_config
+from wt.sandbox.git.shelf import Shelf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Autorun(Errand):
         self._reach: Reach | None = None
         self._patience: Patience | None = None
         self._watched: set[str] = set()
+        self._configs: list[private_config.PrivateConfig] = []
         self._problems: dict[str, str] = {}
 
     def plan(self, access: AccessMap) -> None:
@@ -45,35 +48,42 @@ class Autorun(Errand):
         roots, checkouts = self._territory()
         unshielded = Reach.of(access, self.session.project.run, roots, checkouts, ())
         with Ledger(self.session.project.directory) as book:
-            copies = Copies(book, Shelf(book))
+            copies = Copies(book, Store(book))
             running = self._catch_up(book)
             search = self._search(book, [unshielded], running)
             self._adopt(book, search, unshielded, running)
             self._others_work = {item.path: files.content(item.path) for item in search.suspects()}
             if not running:
                 copies.drop_unused()
-            shield.raise_shields(access, book, copies, search, unshielded, self.policy.project)
+            nested = shield.raise_shields(access, book, copies, search, unshielded, self.policy.project)
+            # So that `git push -u` works in them as it does at the top.
+            for repository in nested:
+                self._configs += private_config.substitute(
+                    repository, Shelf(self.policy, self.session, access)
+                )
             access.substitute(LINKED_AT, copies.linked_directory, writable=True)
             self._reach = Reach.of(access, unshielded.run, roots, checkouts, search.places)
             self._reach.record(book)
             for path in copies.linked():
                 if self._reach.exposes(path, path) and os.path.realpath(path) == path:
                     copies.link(path)
-            self._earlier = Shelf(book).ids()
+            self._earlier = Store(book).ids()
         access.attended.update(search.places)
 
     def watched(self) -> Iterable[str]:
-        return self._watched
+        return self._watched.union(*(config.watched() for config in self._configs))
 
     def attend(self) -> None:
         from wt.sandbox.autorun.patience import Patience
 
         assert self._reach
+        for config in self._configs:
+            config.exchange()
         self._patience = self._patience or Patience()
         self._patience.begin_round()
         with Ledger(self.session.project.directory) as book:
             self._review(book, [self._reach], self._with_others(book), self._patience)
-            self._watched = Copies(book, Shelf(book)).watched()
+            self._watched = Copies(book, Store(book)).watched()
         alarm = f"{self._reach.run}/alarm"
         os.makedirs(alarm, exist_ok=True)
         self._watched |= {alarm, *map(os.path.dirname, self._reach.outliers), *self._reach.outliers}
@@ -87,12 +97,14 @@ class Autorun(Errand):
             eggs = self._with_others(book)
             shown = self._review(book, [self._reach], eggs, None)
             self._reach.erase(book)
-            copies = Copies(book, Shelf(book))
+            copies = Copies(book, Store(book))
             for path in copies.linked():
                 if not any(egg.exposes(path, path) and egg.is_running() for egg in eggs[1:]):
                     copies.unlink(path)
             changed = [path for path in shown if self._others_work.get(path) != files.content(path)]
             self.session.notes += self._report(book, changed)
+        for config in self._configs:
+            self.session.notes += config.finish()
 
     def _territory(self) -> tuple[list[str], list[str]]:
         """The trees to search, and the checkouts that do not depend on that search."""
@@ -109,7 +121,7 @@ class Autorun(Errand):
         running = [egg for egg in others if egg.is_running()]
         killed = [egg for egg in others if egg not in running]
         if killed:
-            self._earlier = Shelf(book).ids()
+            self._earlier = Store(book).ids()
             shown = self._review(book, killed, others, None)
             self._access.warnings += [f"an earlier run was cut short: {n}" for n in self._report(book, shown)]
             for egg in killed:
@@ -153,19 +165,19 @@ class Autorun(Errand):
     def _review_readable(
         self, book: Ledger, scope: Sequence[Reach], eggs: Sequence[Reach], patience: Patience | None
     ) -> list[str]:
-        shelf = Shelf(book)
-        Copies(book, shelf).exchange()
+        store, shown = Store(book), []
         search = self._search(book, scope, eggs)
         appeared = search.repositories() - book.repositories
         book.made_by_eggs |= {path for path in appeared if _is_exposed(path, eggs)}
-        if not (suspects := search.suspects()):
-            return []
-        from wt.sandbox.autorun.review import Review
+        if suspects := search.suspects():
+            from wt.sandbox.autorun.review import Review
 
-        review = Review(book, shelf, search, self._access, self.policy.project)
-        review.judge(suspects, lambda item: bool(patience and patience.must_wait(item, search)))
-        self._problems |= {path: error.strerror or "" for path, error in review.failures.items()}
-        return review.shown
+            review = Review(book, store, search, self._access, self.policy.project)
+            review.judge(suspects, lambda item: bool(patience and patience.must_wait(item, search)))
+            self._problems |= {path: error.strerror or "" for path, error in review.failures.items()}
+            shown = review.shown
+        Copies(book, store).exchange()
+        return shown
 
     def _search(self, book: Ledger, scope: Sequence[Reach], eggs: Sequence[Reach]) -> Search:
         surveys = self._surveys(scope)
@@ -183,9 +195,9 @@ class Autorun(Errand):
         return [self._reach, *(egg for egg in reach.recorded(book) if egg.run != self._reach.run)]
 
     def _report(self, book: Ledger, shown: Iterable[str]) -> list[str]:
-        shelf, problems, self._problems = Shelf(book), self._problems, {}
+        store, problems, self._problems = Store(book), self._problems, {}
         notes = []
-        if aside := [entry.path for entry in shelf.entries(shelf.ids() - self._earlier)]:
+        if aside := [entry.path for entry in store.entries(store.ids() - self._earlier)]:
             notes.append(
                 f"set aside, since the host would run it unasked: {self._listed(aside)}\n"
                 "fix: `wt egg accept` shows it, and restores what you want"

@@ -32,7 +32,7 @@ class Entry(Record):
     nanoseconds: int = 0
 
 
-class Shelf:
+class Store:
     def __init__(self, book: Ledger) -> None:
         self._directory = f"{book.directory}/aside"
         self._room: list[int] | None = None

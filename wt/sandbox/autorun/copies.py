@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from wt.sandbox.autorun import files, ledger
-from wt.sandbox.autorun.aside import Entry, Shelf
+from wt.sandbox.autorun.aside import Entry, Store
 from wt.sandbox.owned import remove_tree
 
 TYPE_CHECKING = False
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Where eggs find the copies that links lead to.
 LINKED_AT = "/run/wt-aside"
+_MOST_IN_TREE = 200
 
 
 def link_for(path: str) -> Version:
@@ -31,8 +32,8 @@ def link_for(path: str) -> Version:
 
 
 class Copies:
-    def __init__(self, book: Ledger, shelf: Shelf) -> None:
-        self._all, self._shelf = book.copies, shelf
+    def __init__(self, book: Ledger, store: Store) -> None:
+        self._all, self._store = book.copies, store
         self._directory = f"{book.directory}/copies"
         self.linked_directory = f"{self._directory}/linked"
 
@@ -97,7 +98,12 @@ class Copies:
         copy = self._all[root]
         source, names = copy["source"], {""}
         if copy["way"] == "tree":
-            names = {path[len(top) :] for top in (root, source) for path in files.beneath(top)}
+            names = {
+                path[len(top) :] for top in (root, source) for path in files.beneath(top)[:_MOST_IN_TREE]
+            }
+        for gone in [name for name, state in copy["files"].items() if not (state["base"] or state["entry"])]:
+            if gone not in names:
+                del copy["files"][gone]
         for name in names.union(copy["files"]):
             state = copy["files"].setdefault(name, dict.fromkeys(("host_stamp", "stamp", "base", "entry")))
             self._collect(root + name, source + name, state)
@@ -105,7 +111,7 @@ class Copies:
 
     def _collect(self, path: str, copy: str, state: dict[str, Any]) -> None:
         stamp = files.stamp(copy)
-        if stamp == state["stamp"] or not (state["entry"] or self._shelf.has_room()):
+        if stamp == state["stamp"] or not (state["entry"] or self._store.has_room()):
             return
         state["stamp"] = stamp
         try:
@@ -113,13 +119,13 @@ class Copies:
         except files.Unreadable:
             entry = Entry(path, None, state["base"], moved_to=copy)
         is_changed = entry.moved_to or entry.written not in (None, state["base"])
-        earlier = self._shelf.entries({state["entry"]} if state["entry"] else set())
+        earlier = self._store.entries({state["entry"]} if state["entry"] else set())
         if earlier and (earlier[0].written, earlier[0].moved_to) == (entry.written, entry.moved_to):
             return
         # The egg has edited its own version, so the earlier one is not wanted.
-        state["entry"] = self._shelf.put(entry) if is_changed else None
+        state["entry"] = self._store.put(entry) if is_changed else None
         for replaced in earlier:
-            self._shelf.remove(replaced.id)
+            self._store.remove(replaced.id)
 
     def _update(self, path: str, copy: str, state: dict[str, Any], way: Way) -> None:
         stamp = files.stamp(path)
@@ -135,7 +141,7 @@ class Copies:
             if version != state["base"] or is_lost:
                 _write(copy, version, in_place=in_place)
                 state.update(base=version, entry=None)
-        except (files.Unreadable, NotADirectoryError, IsADirectoryError):
+        except (files.Unreadable, OSError):
             return  # eggs keep what they have
         state["host_stamp"] = stamp
 

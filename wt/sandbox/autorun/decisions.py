@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wt._errors import WtError
 from wt.sandbox.autorun import files, index
-from wt.sandbox.autorun.aside import Entry, Shelf
+from wt.sandbox.autorun.aside import Entry, Store
 from wt.sandbox.autorun.copies import Copies, link_for
 from wt.sandbox.autorun.ledger import Ledger
 from wt.sandbox.git import config
@@ -62,9 +62,9 @@ def discard(book: Ledger, entry: Entry) -> None:
 
 
 def _forget(book: Ledger, entry: Entry) -> None:
-    shelf = Shelf(book)
-    shelf.remove(entry.id)
-    Copies(book, shelf).settle(entry)
+    store = Store(book)
+    store.remove(entry.id)
+    Copies(book, store).settle(entry)
 
 
 def _current(path: str) -> Version | None:

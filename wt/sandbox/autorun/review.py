@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from wt.sandbox.autorun import copies, files, harmless, index, table
+from wt.sandbox.autorun import copies, files, harmless, table
 from wt.sandbox.autorun.aside import Entry
 from wt.sandbox.autorun.status import Status
 
@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from wt.sandbox.access import AccessMap
-    from wt.sandbox.autorun.aside import Shelf
+    from wt.sandbox.autorun.aside import Store
     from wt.sandbox.autorun.files import Version
     from wt.sandbox.autorun.ledger import Ledger
     from wt.sandbox.autorun.search import Item, Search
 
 
 class Review:
-    def __init__(self, book: Ledger, shelf: Shelf, search: Search, access: AccessMap, project: str) -> None:
-        self._book, self._shelf, self._search = book, shelf, search
+    def __init__(self, book: Ledger, store: Store, search: Search, access: AccessMap, project: str) -> None:
+        self._book, self._store, self._search = book, store, search
         self._access, self._project = access, project
         # Changes that `git status` shows, and changes that could not be set aside.
         self.shown: list[str] = []
@@ -76,15 +76,29 @@ class Review:
             return
         tracked_in = checkout if checkout and state in ("tracked", "flagged") else ""
         entry = Entry(path, found, allowed, is_config=item.kind == "config", tracked_in=tracked_in)
-        if found is None or not self._shelf.has_room():
+        if not self._stores(entry):
             self._rename(entry)
-        elif path.endswith(table.SAVED_AT_WORK) and not allowed and not tracked_in and found[0] != files.LINK:
-            self._leave_to_eggs(path, found)
-        else:
-            self._shelf.put(entry)
-            files.write(path, allowed)
         if tracked_in and state == "tracked":
+            from wt.sandbox.autorun import index
+
             index.overlook(self._access, self._book, tracked_in, path, True)
+
+    def _stores(self, entry: Entry) -> bool:
+        """False also if an egg has filled the disk."""
+        path, written = entry.path, entry.written
+        if written is None or not self._store.has_room():
+            return False
+        is_new_file = not entry.left and not entry.tracked_in and written[0] != files.LINK
+        try:
+            if is_new_file and path.endswith(table.SAVED_AT_WORK):
+                files.write(copies.Copies(self._book, self._store).provide(path, "link"), written)
+                files.write(path, copies.link_for(path))
+            else:
+                self._store.put(entry)
+                files.write(path, entry.left)
+        except OSError:
+            return False
+        return True
 
     def _is_users_elsewhere(self, path: str, checkout: str, found: Version) -> bool:
         """A new worktree holds the settings that the user has already."""
@@ -99,13 +113,7 @@ class Review:
         files.rename(entry.path, moved_to)
         if entry.left:
             files.write(entry.path, entry.left)
-        if self._shelf.has_room():
-            self._shelf.put(entry.replace(written=None, moved_to=moved_to))
+        if self._store.has_room():
+            self._store.put(entry.replace(written=None, moved_to=moved_to))
         else:
             self.failures[entry.path] = OSError(0, f"too much is set aside, so it was renamed to {moved_to}")
-
-    def _leave_to_eggs(self, path: str, found: Version) -> None:
-        private = copies.Copies(self._book, self._shelf)
-        files.write(private.provide(path, "link"), found)
-        private.exchange()
-        files.write(path, copies.link_for(path))

@@ -25,7 +25,9 @@ _SHIELDED = ("setting", "hook", "config", "include", "exclude", "pointer")
 
 def raise_shields(
     access: AccessMap, book: Ledger, copies: Copies, search: Search, reach: Reach, project: str
-) -> None:
+) -> list[str]:
+    """Returns the git directories whose config it has made read-only."""
+
     def is_wanted(item: Item) -> bool:
         # A mount would keep eggs from configuring or removing what they have cloned.
         is_eggs_own = not book.made_by_eggs.isdisjoint(lineage(item.path)) and not item.tree
@@ -45,6 +47,7 @@ def raise_shields(
         and (tree.kind == "hook" or any(item.tree == tree.path for item in hidden))
         and not any(is_within(path, tree.path) for path in shown)
     ]
+    configured = []
     for item in sorted(trees + hidden, key=lambda item: item.path.count("/"))[:MOST_SHIELDS]:
         path = item.path
         is_reinstalled = path.endswith(table.REINSTALLED) and item in trees
@@ -58,6 +61,9 @@ def raise_shields(
             access.substitute(path, copies.provide(path, "file"), writable=True)
         else:
             access.protect(path)
+            if item.kind == "config" and path == f"{item.anchor}/config" and os.path.isfile(path):
+                configured.append(item.anchor)
+    return configured
 
 
 def _can_be_copied(path: str) -> bool:
