@@ -39,6 +39,9 @@ def main(root, settings):
             os.symlink(os.readlink(f"/{name}"), f"{root}/{name}")
         elif os.path.isdir(f"/{name}"):
             bind(f"/{name}", f"{root}/{name}", read_only=name != "dev")
+    mount(
+        "image", f"{root}/etc/profile.d", b"tmpfs"
+    )  # the daemon can make a mount point anywhere in an image
     os.mkdir(f"{root}/proc")
     mount("proc", f"{root}/proc", b"proc")
     mounts = dict.fromkeys(host["Tmpfs"]) | {entry["Target"]: entry for entry in host["Mounts"]}
