@@ -47,7 +47,9 @@ def test_protections_in_the_workspace_hold_at_both_of_its_paths(container, works
             assert sh(box, "pwd") == "/mnt/project"
             for place in ("/mnt/project", workspace):
                 assert sh(box, f"cd {place}; cat .env; ls secrets; test -S host.sock; echo $?") == "1"
-                assert sh(box, f"cd {place}; touch frozen .env .git/config .git/hooks/x").count("cannot") == 4
+                assert sh(box, f"cd {place}; touch frozen .env .git/hooks/x").count("cannot") == 3
+                sh(box, f"cd {place}; echo planted >> .git/config")
+                assert "planted" not in (workspace / ".git/config").read_text()
                 assert "busy" in sh(box, f"cd {place}; mv .git elsewhere")
     assert set(os.listdir(workspace)) == before | {"host.sock"}
 

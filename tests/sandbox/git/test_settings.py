@@ -8,7 +8,7 @@ from tests.sandbox.eggs import eventually, output, running_shell, sh
 
 pytestmark = pytest.mark.namespaces
 
-BARE = "git init -q --bare .remote.git; echo .remote.git >> .git/info/exclude; git remote add origin $PWD/.remote.git"
+BARE = "git init -q --bare .r.git; echo .r.git >> .git/info/exclude; git remote add origin $PWD/.r.git"
 NO_ROUNDS = "from wt.sandbox.git import Repositories; Repositories.attend = lambda self: None"
 
 

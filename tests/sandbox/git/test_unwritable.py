@@ -10,7 +10,8 @@ pytestmark = pytest.mark.namespaces
 
 DENY = "fs: ['deny:./.env', 'deny:./secrets']"
 SECRETS = "mkdir secrets; echo key > secrets/key; echo A=1 > .env; git add -A; git commit -qm secrets"
-PACKAGES = """mkdir -p packages/web packages/api; echo one | tee packages/web/a packages/api/a packages/api/old
+PACKAGES = """mkdir -p packages/web packages/api
+    echo one | tee packages/web/a packages/api/a packages/api/old
     git add -A; git commit -qm packages; git switch -qc topic; mkdir docs
     echo two | tee packages/web/a packages/api/a docs/new; git rm -q packages/api/old
     git add -A; git commit -qm topic; git switch -q main"""
@@ -43,7 +44,8 @@ def test_an_untracked_denied_file_is_not_added(host, flags):
 
 def test_a_denied_file_that_only_another_branch_tracks(host):
     host(
-        "git switch -qc topic; echo A=1 > .env; git add -A; git commit -qm env; git switch -q main; echo B > .env"
+        """git switch -qc topic; echo A=1 > .env; git add -A; git commit -qm env
+        git switch -q main; echo B > .env"""
     )
     output("git switch -q topic && echo two >> file && git commit -qam x", policy=DENY)
     assert host(f"{COMMITTED}; cat .env") == "file\nB"
@@ -84,7 +86,7 @@ def test_a_subdirectory_switches_branches_and_commits_only_its_own(host, workspa
 
 def test_a_subdirectory_gets_no_more_than_the_repository(host, workspace, flags):
     host(f"{PACKAGES}; {SECRETS}")
-    script = """for path in ../../file ../../.git/hooks ../../.git/objects; do test -w $path && echo $path; done
+    script = """for p in ../../file ../../.git/hooks ../../.git/objects; do test -w $p && echo $p; done
         echo x >> a; git commit -qam x; git status -s"""
     options = {"cwd": workspace / "packages/web", "policy": f"fs: ['deny:{workspace}/.env']", "flags": flags}
     assert output(script, **options) == "../../.git/objects\n"
@@ -135,3 +137,45 @@ def test_a_denied_file_in_the_history_is_named_at_launch(host):
     assert "can read it: .env\n" in sh("true", policy=DENY, patch=no_git).stderr
     host("git reset -q HEAD~2")
     assert sh("true", policy=DENY).stderr == ""
+
+
+def test_a_file_that_the_user_has_marked_stays_out_of_commits(host):
+    host(f"{SECRETS}; git update-index --skip-worktree file; echo local >> file")
+    output(
+        "git switch -qc topic HEAD~0 && git stash -q; echo x > x; git add -A; git commit -qam x", policy=DENY
+    )
+    assert host(f"{COMMITTED}; {MARKED}; cat file") == "x\nS file\none\nlocal"
+
+
+def test_an_egg_does_not_take_anothers_marks_for_the_users(host, workspace, monkeypatch):
+    host(PACKAGES)
+    monkeypatch.chdir("packages/web")
+    with running_shell() as egg:
+        egg.ask(f"{DIRECT} update-index --skip-worktree ../api/a")
+        output("echo x >> a; git commit -qam x", cwd=workspace / "packages/api")
+        egg.finish()
+    assert host(f"{COMMITTED}; {MARKED}") == "packages/api/a"
+
+
+REMEMBERED = """
+import wt.sandbox.layout as layout
+plan = layout.plan
+def remembering(policy, executable, errands):
+    policy.__dict__["remembered"] = (policy.workspace + "/egg.yaml",)
+    return plan(policy, executable, errands)
+layout.plan = remembering
+"""
+
+
+@pytest.mark.parametrize(
+    ("rule", "keep", "is_writable"),
+    [
+        ("deny:./a", "git add egg.yaml", True),
+        ("deny:./a", "git add egg.yaml; git update-index --index-version 4", True),
+        ("deny:./a", "mkdir sub; cp egg.yaml sub; git add sub", False),
+        ("deny-write:./egg.yaml", "git add egg.yaml", False),
+    ],
+)
+def test_a_policy_is_left_writable_only_for_gits_sake(host, rule, keep, is_writable):
+    host(f"echo 'fs: [\"{rule}\"]' > egg.yaml; {keep}")
+    assert (sh("test -w egg.yaml", patch=REMEMBERED).returncode == 0) == is_writable

@@ -92,6 +92,9 @@ class Repositories(Errand):
         if not shared or access.at(shared) == "deny" or shared in access.named:
             return []
         access.grants[shared] = "rw"
+        if top != policy.workspace:
+            # On its way up from the workspace, git may meet a view, which is another file system.
+            self.session.variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
         return paths.sensitive_in_repository(shared)
 
     def _release_tracked_policies(self, access: AccessMap) -> None:

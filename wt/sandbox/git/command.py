@@ -42,6 +42,16 @@ class Git:
     def __init__(self, program: str) -> None:
         self._program = program
 
+    def unskip(self, checkout: str, names: list[bytes]) -> bool:
+        """Take the skip-worktree mark off these files. False if that fails, as when the index is locked."""
+        # Whenever git writes the index, it runs the filters on files that have just changed.
+        listed = self.ask(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
+        if b"=" in listed:
+            return False  # `-c` cannot name it
+        off = [word for key in os.fsdecode(listed).split("\0")[:-1] for word in ("-c", f"{key}=")]
+        words = [*off, "update-index", "--no-skip-worktree", "-z", "--stdin"]
+        return self._run(checkout, *words, given=b"".join(name + b"\0" for name in names)) is not None
+
     def ask(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
         """What git prints in a checkout or a git directory, or None if it fails. `given` is its input."""
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
@@ -56,6 +66,26 @@ class Git:
         settings = _SETTINGS | dict.fromkeys(os.fsdecode(filters).split("\0")[:-1], "")
         arguments = ["update-index", "--no-skip-worktree", "-z", "--stdin"]
         return self._run(checkout, settings, arguments, b"".join(name + b"\0" for name in names)) is not None
+
+    def mark(self, index: bytes, name: str, *, overlooked: bool, scratch: str) -> bytes | None:
+        """The index, with skip-worktree set or cleared for one file. None if git fails.
+
+        Writing an index can run a filter on the files, so git gets a repository in `scratch` that has none.
+        """
+        import tempfile
+
+        with tempfile.TemporaryDirectory(dir=scratch) as empty:
+            self._run(empty, _SETTINGS, ["init", "--template="], b"")
+            with open(f"{empty}/.git/index", "wb") as file:
+                file.write(index)
+            option = "--skip-worktree" if overlooked else "--no-skip-worktree"
+            if (
+                self._run(empty, _SETTINGS, ["update-index", "--no-split-index", option, "--", name], b"")
+                is None
+            ):
+                return None
+            with open(file.name, "rb") as marked:
+                return marked.read()
 
     def _run(self, directory: str, settings: dict[str, str], words: list[str], given: bytes) -> bytes | None:
         variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
@@ -80,11 +110,11 @@ class Git:
         return result.stdout if result.returncode == 0 else None
 
 
-def find(access: AccessMap) -> Git | None:
+def find(access: AccessMap | None) -> Git | None:
     """The system's git. None if there is none, or if this egg could replace it."""
     for directory in _PLACES:
         found = resolve(f"{directory}/git")
-        is_fixed = all(access.at(path) != "rw" for path in (found.path, *found.links))
+        is_fixed = not access or all(access.at(path) != "rw" for path in (found.path, *found.links))
         if is_fixed and os.path.isfile(found.path) and os.access(found.path, os.X_OK):
             return Git(f"{directory}/git")
     return None

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _MOST_BYTES = 1 << 30
 # gitformat-index(5). Version 2 has no skip-worktree marks, and version 4 shortens names.
 _WITHOUT_MARKS, _WITH_MARKS = b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"
+# After the name of a file, and of a directory.
+_ENDS = (b"\0", b"/")
 
 
 def tracked(checkout: str, candidates: list[str], session: Session, access: AccessMap) -> list[str]:
@@ -39,8 +41,8 @@ def tracked(checkout: str, candidates: list[str], session: Session, access: Acce
     return found
 
 
-def skipped(checkout: str, patterns_file: str, access: AccessMap) -> set[bytes]:
-    """The files that match and are marked skip-worktree."""
+def skipped(checkout: str, access: AccessMap, patterns_file: str = "") -> set[bytes]:
+    """The files that are marked skip-worktree: all, or those that match."""
     directory = paths.git_directory(checkout)
     try:
         descriptor = os.open(f"{directory}/index", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -49,11 +51,9 @@ def skipped(checkout: str, patterns_file: str, access: AccessMap) -> set[bytes]:
                 return set()
     except OSError:
         return set()
-    listed = _list(checkout, access, "-t", "--cached", "--ignored", f"--exclude-from={patterns_file}")
+    matching = ["--ignored", f"--exclude-from={patterns_file}"] if patterns_file else []
+    listed = _list(checkout, access, "-t", "--cached", *matching)
     return {entry[2:] for entry in listed.split(b"\0") if entry.startswith(b"S ")}
-
-
-_ENDS = (b"\0", b"/")
 
 
 def _holds(content: bytes, name: bytes) -> bool:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 INSIDE = "/run/wt-git"
 # The shelf's name in a run's directory.
-NAME = "git"
+_NAME = "git"
 # The only directory on it that the egg can write.
 OPEN = "open"
 _SHIM = os.path.join(os.path.dirname(__file__), "shim.sh")
@@ -25,7 +25,7 @@ _PROFILE = "/etc/profile.d/wt-git.sh"
 class Shelf:
     def __init__(self, policy: Policy, session: Session, access: AccessMap) -> None:
         self.policy, self.session, self.access = policy, session, access
-        self.path = f"{session.project.run}/{NAME}"
+        self.path = f"{session.project.run}/{_NAME}"
 
     def new_place(self, kind: str, about: str) -> str:
         """The name of a new directory, by which `abandoned` finds it if this run is killed."""
@@ -40,17 +40,14 @@ class Shelf:
 
     def abandoned(self, kind: str, about: str) -> list[tuple[str, str]]:
         """The shelf and the place that each killed run had for this."""
-        found = []
-        for shelf in (f"{run}/{NAME}" for run in self.session.project.abandoned):
-            try:
-                places = [place for place in os.listdir(shelf) if place.startswith(f"{kind}-")]
-            except FileNotFoundError:
-                continue
-            label = os.fsencode(about)
-            found += [
-                (shelf, place) for place in places if Owned(shelf).read(f"{place}/about", 4096) == label
-            ]
-        return found
+        return _places(self.session.project.abandoned, kind, about)
+
+    def alongside(self, kind: str, about: str) -> list[tuple[str, str]]:
+        """The same, of the project's other running eggs."""
+        project = self.session.project
+        directory = os.path.dirname(project.run)
+        runs = {f"{directory}/{name}" for name in os.listdir(directory)}
+        return _places(sorted(runs - {project.run, *project.abandoned}), kind, about)
 
     def put(self, name: str, content: bytes, mode: int = 0o644) -> str:
         """Only while planning, when no egg can have touched the shelf. Returns the path on the host."""
@@ -70,3 +67,15 @@ class Shelf:
         if self.access.shows(_PROFILE) and os.path.isdir(os.path.dirname(_PROFILE)):
             profile = self.put("profile", f"PATH={programs}:$PATH\n".encode())
             self.access.substitute(_PROFILE, profile, writable=False)
+
+
+def _places(runs: list[str], kind: str, about: str) -> list[tuple[str, str]]:
+    found = []
+    for shelf in (f"{run}/{_NAME}" for run in runs):
+        try:
+            places = [place for place in os.listdir(shelf) if place.startswith(f"{kind}-")]
+        except FileNotFoundError:
+            continue
+        label = os.fsencode(about)
+        found += [(shelf, place) for place in places if Owned(shelf).read(f"{place}/about", 4096) == label]
+    return found

@@ -34,12 +34,11 @@ done
 real() { eval "git $wt_options \"\$@\""; }
 hand_over() { eval "exec git $wt_options \"\$@\""; }
 # Paths are from the top, and the user's hooks are not to hear of wt's own changes to the index.
-plumb() { real -C "$wt_top" -c core.hooksPath=/dev/null -c core.sparseCheckout=false "$@"; }
+plumb() { real -C "$wt_top" -c core.hooksPath=/dev/null -c core.sparseCheckout=false -c core.quotePath "$@"; }
 unwritable() { plumb ls-files --cached --ignored --exclude-from="$wt_place/unwritable" "$@"; }
 tagged() { unwritable -t | sed -n "s/^$1 //p"; }
 
 with_marks() {
-    tagged S >"$wt_scratch/users"
     tagged H >"$wt_scratch/ours"
     wt_notes=$wt_shelf/open/${wt_place##*/}
     [ -e "$wt_notes.first" ] || unwritable --stage >"$wt_notes.first"
@@ -47,9 +46,12 @@ with_marks() {
     $wt_run -c core.sparseCheckout=true -c core.sparseCheckoutCone=false \
         -c sparse.expectFilesOutsideOfPatterns=true "$@"
     wt_status=$?
-    # In the user's own sparse checkout, a new mark may be one that belongs there.
-    [ -e "$wt_place/skipped" ] && wt_filter="-v" wt_list=users || wt_filter= wt_list=ours
-    tagged S | grep -axF $wt_filter -f "$wt_scratch/$wt_list" | plumb update-index --no-skip-worktree --stdin
+    if [ -e "$wt_place/users" ]; then
+        plumb ls-files --cached --ignored --exclude-from="$wt_place/users" >"$wt_scratch/users"
+        tagged S | grep -vxF -f "$wt_scratch/users"
+    else # in the user's own sparse checkout, a new mark may be one that belongs there
+        tagged S | grep -xF -f "$wt_scratch/ours"
+    fi | plumb update-index --no-skip-worktree --stdin
     unwritable --stage | LC_ALL=C sort - "$wt_notes.first" | uniq -u | cut -f 2 | LC_ALL=C sort -u >"$wt_notes.behind"
     return $wt_status
 }
@@ -137,7 +139,7 @@ for wt_each in "$wt_shelf"/config-*; do
 done
 [ -n "$wt_place" ] && [ -n "$wt_top" ] || wt_marks=
 # A new worktree would inherit the patterns.
-[ "$wt_command" = worktree ] && [ -e "$wt_place/skipped" ] && set -- -c core.sparseCheckout=false "$@"
+[ "$wt_command" = worktree ] && [ -e "$wt_place/users" ] && set -- -c core.sparseCheckout=false "$@"
 [ "$wt_marks$wt_run" != real ] || hand_over "$@"
 
 wt_scratch=$(mktemp -d $wt_shelf/open/tmp.XXXXXX) || exit

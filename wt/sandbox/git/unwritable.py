@@ -30,6 +30,7 @@ _PATTERNS = "info/sparse-checkout"
 # A mount needs a file to cover. This one includes everything, and git on the host does not read it.
 _PLACEHOLDER = b"# wt removes this file when its last egg here has ended.\n/*\n"
 _SPARSE = b"[core]\n\tsparseCheckout = true\n\tsparseCheckoutCone = false\n[index]\n\tsparse = false\n"
+_KEEP_MARKS = b"[sparse]\n\texpectFilesOutsideOfPatterns = true\n"
 _MOST_BYTES = 1 << 24
 _MOST_NAMED = 5
 
@@ -108,14 +109,14 @@ class _Checkout:
         if not lines or os.path.islink(f"{self._directory}/info"):
             return
         self._place = place = shelf.new_place(_KIND, self._top)
-        unwritable = shelf.put(f"{place}/unwritable", _text(lines))
+        shelf.put(f"{place}/unwritable", _text(lines))
         own = self._own_patterns()
-        if own is None:
-            shelf.put(f"{place}/skipped", b"\0".join(index.skipped(self._top, unwritable, self._access)))
-        inverse = [line[1:] if line.startswith("!") else f"!{line}" for line in lines]
+        # A sparse checkout would take the marks off these.
+        users = self._note_users_marks() if own is None else []
+        inverse = [line[1:] if line.startswith("!") else f"!{line}" for line in (*lines, *users)]
         self._show(f"{self._directory}/{_PATTERNS}", "patterns", (own or b"/*") + b"\n" + _text(inverse))
         self._ignore(lines)
-        self._turn_on()
+        self._turn_on(_SPARSE + _KEEP_MARKS if users else _SPARSE)
         shelf.put_shim_on_path()
 
     def finish(self) -> None:
@@ -182,6 +183,21 @@ class _Checkout:
         is_on = git and git.ask(self._top, "config", "--type=bool", "core.sparseCheckout") == b"true\n"
         return content if is_on else None
 
+    def _note_users_marks(self) -> list[str]:
+        """Patterns for the files that the user has marked skip-worktree."""
+        shelf = self._shelf
+        marked = index.skipped(self._top, self._access)
+        # Another egg may be in the middle of a command. It knows which marks came before its own.
+        for path, place in shelf.alongside(_KIND, self._top):
+            if (theirs := Owned(path).read(f"{place}/skipped", _MOST_BYTES)) is not None:
+                marked -= index.skipped(self._top, self._access, f"{path}/{place}/unwritable").difference(
+                    theirs.split(b"\0")
+                )
+        patterns = [f"/{_escaped(os.fsdecode(name))}" for name in sorted(marked)]
+        shelf.put(f"{self._place}/skipped", b"\0".join(marked))
+        shelf.put(f"{self._place}/users", _text(patterns))
+        return patterns
+
     def _ignore(self, lines: list[str]) -> None:
         common = paths.common_directory(self._directory)
         exclude = f"{common}/info/exclude"
@@ -192,10 +208,10 @@ class _Checkout:
             Owned(common).write("info/exclude", b"", 0o644)
         self._extend(exclude, "exclude", _text(lines))
 
-    def _turn_on(self) -> None:
+    def _turn_on(self, settings: bytes) -> None:
         """Only for this checkout, as the config also holds for the repository's other worktrees."""
         policy, shelf = self._shelf.policy, self._shelf
-        shelf.put(f"{self._place}/sparse", _SPARSE)
+        shelf.put(f"{self._place}/sparse", settings)
         names = [self._directory]
         if (
             policy.backend == "docker"
@@ -214,18 +230,21 @@ class _Checkout:
     def _extend(self, path: str, name: str, more: bytes) -> None:
         earlier = self._access.substitutes.get(path)
         directory, last = os.path.split(earlier.source if earlier else path)
-        self._show(path, name, (Owned(directory).read(last, _MOST_BYTES) or b"") + b"\n" + more)
+        content = Owned(directory).read(last, _MOST_BYTES) or b""
+        self._show(path, name, content + b"\n" + more, writable=earlier is not None and earlier.kind == "rw")
 
-    def _show(self, path: str, name: str, content: bytes) -> None:
+    def _show(self, path: str, name: str, content: bytes, *, writable: bool = False) -> None:
         if os.path.isfile(path) and not os.path.islink(path) and self._access.at(path) != "deny":
-            self._access.substitute(path, self._shelf.put(f"{self._place}/{name}", content), writable=False)
+            self._access.substitute(
+                path, self._shelf.put(f"{self._place}/{name}", content), writable=writable
+            )
 
     def _unskip(self, place: str) -> None:
         """Marks that are left in the index would hide the user's edits from git on the host."""
         users = Owned(place).read("skipped", _MOST_BYTES) if os.path.isdir(place) else None
         if users is None:
             return
-        if left := index.skipped(self._top, f"{place}/unwritable", self._access).difference(
+        if left := index.skipped(self._top, self._access, f"{place}/unwritable").difference(
             users.split(b"\0")
         ):
             from wt.sandbox.git import command
