@@ -42,6 +42,16 @@ class Git:
     def __init__(self, program: str) -> None:
         self._program = program
 
+    def unskip(self, checkout: str, names: list[bytes]) -> bool:
+        """Take the skip-worktree mark off these files. False if that fails, as when the index is locked."""
+        # Whenever git writes the index, it runs the filters on files that have just changed.
+        listed = self.ask(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
+        if b"=" in listed:
+            return False  # `-c` cannot name it
+        off = [word for key in os.fsdecode(listed).split("\0")[:-1] for word in ("-c", f"{key}=")]
+        words = [*off, "update-index", "--no-skip-worktree", "-z", "--stdin"]
+        return self._run(checkout, *words, given=b"".join(name + b"\0" for name in names)) is not None
+
     def ask(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
         """What git prints in a checkout or a git directory, or None if it fails. `given` is its input."""
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
@@ -69,7 +79,10 @@ class Git:
             with open(f"{empty}/.git/index", "wb") as file:
                 file.write(index)
             option = "--skip-worktree" if overlooked else "--no-skip-worktree"
-            if self._run(empty, _SETTINGS, ["update-index", "--no-split-index", option, "--", name], b"") is None:
+            if (
+                self._run(empty, _SETTINGS, ["update-index", "--no-split-index", option, "--", name], b"")
+                is None
+            ):
                 return None
             with open(file.name, "rb") as marked:
                 return marked.read()
