@@ -28,15 +28,22 @@ step "Provision it"
 
 step "Run a command in an egg, as an unprivileged user"
 "$wt" lab ssh "$vm" -- sh -e <<'END'
-mkdir -p project && cd project
+mkdir -p project .config/gh && cd project
+echo 'oauth_token: planted-for-this-demo' > ~/.config/gh/hosts.yml
+printf 'Outside, a planted token can be read:\n$ cat ~/.config/gh/hosts.yml\n'
+cat ~/.config/gh/hosts.yml
+printf '\nIn the egg:\n'
 wt egg exec -- sh -c '
     exec 2>&1
     attempt() { printf "\$ %s\n" "$1"; sh -c "$1" || true; }
     attempt "id -un"
     attempt "echo written > notes.txt && cat notes.txt"
-    attempt "echo evil >> ~/.profile"
+    attempt "cat ~/.config/gh/hosts.yml"
     attempt "cat ~/.ssh/authorized_keys"
+    attempt "echo evil >> ~/.profile"
 ' </dev/null
+printf '\nOutside again, since the egg wrote to a HOME of its own:\n$ grep -c evil ~/.profile\n'
+grep -c evil ~/.profile || true
 END
 
 step "Attempt everything that the sandbox must refuse"

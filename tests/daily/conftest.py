@@ -21,14 +21,20 @@ def http(site, workspace):
 
 
 @pytest.fixture
-def https(site, home, workspace):
-    """A client must trust ~/cert.pem."""
+def certificate(home):
+    """The directory of cert.pem and key.pem."""
     if not shutil.which("openssl"):
         pytest.skip("needs openssl")
     on_host(
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
-        f"-subj /CN={HOST} -addext subjectAltName=DNS:{HOST} 2>/dev/null",
+        f"-subj /CN={HOST} -addext subjectAltName=DNS:{HOST},IP:127.0.0.1 2>/dev/null",
         home,
     )
-    with web_server(site, home) as port:
+    return home
+
+
+@pytest.fixture
+def https(site, certificate, workspace):
+    """A client must trust ~/cert.pem."""
+    with web_server(site, certificate) as port:
         yield f"https://{HOST}:{port}"

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from tests.daily.world import ALLOW, in_egg, needs, output, web_server
+from tests.daily.world import ALLOW, WITH_CERTIFICATE, in_egg, needs, output, web_server
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.usefixtures("workspace")]
 
@@ -39,7 +39,7 @@ def test_pip_installs_into_a_new_virtual_environment(site, https):
             --disable-pip-version-check --cert ~/cert.pem --index-url {https}/simple greeting
         venv/bin/python -m greeting
     """
-    assert output(script, ALLOW + f"fs: ['ro:{sys.prefix}']") == "hello\n"
+    assert output(script, ALLOW + f"fs: ['ro:{sys.prefix}', ro:~/cert.pem]") == "hello\n"
 
 
 @needs("npm")
@@ -58,7 +58,7 @@ def test_npm_installs_a_package_and_runs_its_script(site, https, tmp_path, works
         npm install --no-audit --no-update-notifier --cafile ~/cert.pem --registry {https} greeting >&2
         npm test --silent --no-update-notifier
     """
-    assert output(script) == "hello\n"
+    assert output(script, WITH_CERTIFICATE) == "hello\n"
 
 
 @needs("node")
@@ -79,7 +79,7 @@ def test_nodes_fetch_goes_through_the_proxy(http, https, workspace):
         f"for (const url of {[http, https]}) console.log(await (await fetch(url + '/hello')).text())"
     )
     script = "NODE_EXTRA_CA_CERTS=~/cert.pem node main.mjs"
-    assert output(script, ALLOW + "resources: {memory: 512MB}").split() == ["hello", "hello"]
+    assert output(script, WITH_CERTIFICATE + "resources: {memory: 512MB}").split() == ["hello", "hello"]
     assert in_egg(script, "network: none").returncode != 0
 
 
@@ -98,10 +98,3 @@ def test_tar_unpacks_an_archive_of_another_users_files(workspace):
         output("tar -cf /tmp/a.tar --owner=4321 --group=4321 file; cd /tmp; tar -xf a.tar; cat file")
         == "hello"
     )
-
-
-@pytest.mark.parametrize(("rule", "expected"), [("", "{}/.cache/npm-in-eggs"), ("fs: [rw:~/.npm]", "unset")])
-def test_npm_keeps_its_cache_apart_from_the_hosts_unless_the_policy_opens_that(home, rule, expected):
-    (home / ".cache").mkdir()
-    (home / ".npm").mkdir()
-    assert output("echo ${npm_config_cache-unset}", ALLOW + rule).strip() == expected.format(home)

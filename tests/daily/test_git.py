@@ -4,7 +4,17 @@ import subprocess
 
 import pytest
 
-from tests.daily.world import ALLOW, GIT_IDENTITY, HOST, in_egg, needs, on_host, output, tcp_server
+from tests.daily.world import (
+    ALLOW,
+    GIT_IDENTITY,
+    HOST,
+    WITH_CERTIFICATE,
+    in_egg,
+    needs,
+    on_host,
+    output,
+    tcp_server,
+)
 from tests.fleet.servers import sshd_program
 from tests.sandbox.eggs import eventually
 
@@ -65,13 +75,13 @@ def test_clone_and_push_over_http(origin, http):
 
 
 def test_clone_and_push_over_https(origin, https, home):
-    policy = ALLOW + "env: [GIT_SSL_CAINFO]"
+    policy = WITH_CERTIFICATE + "env: [GIT_SSL_CAINFO]"
     assert_round_trip(origin, f"{https}/origin.git", policy, GIT_SSL_CAINFO=f"{home}/cert.pem")
 
 
 def test_clone_and_push_over_ssh_with_the_users_configuration(origin, ssh_url, home):
     (home / ".ssh/config").write_text("\n".join(["Host alias", f"HostName {HOST}", *ssh_options(home)]))
-    assert_round_trip(origin, ssh_url.replace(HOST, "alias"), ALLOW + "fs: [ro:~/.ssh]")
+    assert_round_trip(origin, ssh_url.replace(HOST, "alias"), ALLOW + "fs: [ro:~/.ssh, ro:~/key]")
 
 
 def test_ssh_with_an_agent_while_the_keys_are_denied(origin, ssh_url, home):

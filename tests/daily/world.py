@@ -25,6 +25,7 @@ HostNetwork.dial = lambda self, address, port, timeout: dial(self, "127.0.0.1", 
 """
 HOST = "allowed.test"
 ALLOW = f"network: [{HOST}]\n"
+WITH_CERTIFICATE = ALLOW + "fs: [ro:~/cert.pem]\n"
 GIT_IDENTITY = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
 
 
@@ -48,8 +49,10 @@ def output(script, policy=ALLOW, **variables):
     return result.stdout
 
 
-def on_host(script, cwd=None):
-    return subprocess.check_output(["sh", "-ec", script], cwd=cwd, env=plain_environment(), text=True)
+def on_host(script, cwd=None, **variables):
+    return subprocess.check_output(
+        ["sh", "-ec", script], cwd=cwd, env=plain_environment(**variables), text=True
+    )
 
 
 @contextmanager
@@ -114,6 +117,12 @@ class _Site(SimpleHTTPRequestHandler):
             chunks.append(self.rfile.read(size + 2)[:-2])
         self.rfile.readline()
         return b"".join(chunks)
+
+    def end_headers(self):
+        # As a registry does for a file that never changes.
+        if self.path.endswith(".whl"):
+            self.send_header("Cache-Control", "max-age=3600")
+        super().end_headers()
 
     def log_message(self, *_):
         pass

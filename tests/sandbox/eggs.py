@@ -11,6 +11,12 @@ from wt.sandbox import launcher
 PYTHON = "/usr/bin/python3"
 
 
+def plant(path, text="canary"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
 def egg_argv(*command, flags=(), patch=None):
     """`patch` is Python that runs in the launcher first, to stand in for a kernel or a fault."""
     start = launcher.argv()
@@ -63,10 +69,10 @@ class Shell:
 
 
 @contextmanager
-def running_shell(*, policy=None, flags=(), patch=None):
+def running_shell(*, policy=None, flags=(), patch=None, **options):
     argv = egg_argv("sh", flags=[*policy_flags(policy), *flags], patch=patch)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(argv, text=True, **pipes) as process:
+    with subprocess.Popen(argv, text=True, **pipes, **options) as process:
         try:
             shell = Shell(process)
             assert shell.ask("echo ready") == "ready"

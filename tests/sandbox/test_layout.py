@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.eggs import egg_argv, eventually, output, policy_flags, running_shell, sh
-from tests.sandbox.linux.test_filesystem import plant, replace
+from tests.sandbox.eggs import egg_argv, eventually, output, plant, policy_flags, running_shell, sh
+from tests.sandbox.linux.test_filesystem import replace
 
 pytestmark = pytest.mark.namespaces
 
@@ -27,7 +27,7 @@ def test_a_denied_link_stays_hidden_when_the_host_saves_a_file_in_its_place(home
     links = [workspace / ".env", home / "app/token"]
     for link in links:
         link.symlink_to(plant(home / "vault" / link.name))
-    with running_shell(policy="fs: ['deny:./.env', 'deny:~/app/token']") as egg:
+    with running_shell(policy="fs: ['deny:./.env', 'ro:~', 'deny:~/app/token']") as egg:
         for link in links:
             replace(link, "canary")
         assert "canary" not in egg.ask("cat ~/app/token")
@@ -61,7 +61,8 @@ def test_links_that_an_egg_leaves_in_home_are_reported_and_open_nothing(home, wo
     (home / "go").mkdir()
     (home / "kept").symlink_to("other")
     result = sh("ln -s . Library; ln -s other Caches; rmdir go; ln -s other go", cwd=home)
-    assert sh("touch ~/other/new").returncode != 0
+    sh("touch ~/other/new", policy="fs: ['rw:~/Library/Caches']")
+    assert not (home / "other/new").exists()
     reported = [line.split()[1] for line in result.stderr.splitlines()]
     assert reported == [f"{home}/{name}" for name in ("Caches", "Library", "go")]
 
@@ -97,21 +98,9 @@ def test_a_missing_home_under_a_writable_directory_starts(workspace):
     assert output("echo started", env={**os.environ, "HOME": f"{workspace}/none"}) == "started\n"
 
 
-def test_an_agents_directory_that_cannot_be_made_does_not_block_the_egg(home, workspace):
-    (home / ".cache").mkdir()
-    output("touch ~/.cache/claude")
-    assert f"cannot create {home}/.cache/claude" in sh("true", flags=["--agent", "claude"]).stderr
-
-
-def test_no_agents_directory_is_made_where_writing_is_denied(home, workspace):
-    (home / ".cache").mkdir()
-    output("true", flags=["--agent", "claude"], policy="fs: ['deny-write:~/.cache']")
-    assert os.listdir(home / ".cache") == []
-
-
 def test_the_images_and_releases_that_wt_caches_are_read_only(home, workspace):
     release = plant(home / ".cache/wt/release")
-    sh("cd ~/.cache; echo x > wt/release; mv wt old")
+    sh("cd ~/.cache; echo x > wt/release; mv wt old", policy="fs: ['rw:~/.cache']")
     assert release.read_text() == "canary"
 
 
@@ -130,7 +119,7 @@ def test_root_can_deny_a_path_in_another_users_closed_directory(home, workspace)
     plant(home / "theirs/.config/gh/token")
     shutil.chown(home / "theirs", 12345, 12345)
     (home / "theirs").chmod(0o700)
-    assert sh("cat ~/theirs/.config/gh/token", policy="fs: ['deny:~/theirs/.config/gh']").stdout == ""
+    assert sh("cat ~/theirs/.config/gh/token", policy="fs: ['ro:~', 'deny:~/theirs/.config/gh']").stdout == ""
 
 
 def test_many_rules_need_no_more_descriptors_than_the_caller_has(workspace):

@@ -34,13 +34,12 @@ def config(home, workspace, busy_port, monkeypatch):
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text(SECRET)
     (home / ".ssh/known_hosts").touch()
-    (home / ".cache").mkdir()
     monkeypatch.setenv("API_KEY", SECRET)
     with socket.create_server(("127.0.0.1", 0)) as free:
         ports = [busy_port, free.getsockname()[1]]
     path = workspace / "egg.yaml"
     path.write_text(f"""
-fs: [deny:./.env, deny:./vault, deny:~/absent, deny-write:./Makefile, rw:~/data]
+fs: [deny:./.env, deny:./vault, deny:~/absent, deny-write:./Makefile, ro:~, rw:~/data]
 network: {{domains: [api.example.test, "*.cdn.test", localhost], local_ports: {ports}}}
 env: [API_KEY]
 resources: {{max_fds: 100}}
@@ -63,7 +62,7 @@ def test_each_rule_is_proved_and_the_users_files_are_untouched(config, home, bus
     assert results.pop(f"config.port:{busy_port}") == "n/a"
     assert [results.pop(id) for id in list(results) if id.startswith("config.port:")] == ["pass"]
     proved = "deny:./.env deny:./vault deny:~/.ssh deny-write:./Makefile deny-write:./egg.yaml"
-    proved += " ro:/ rw:./ rw:~/data rw:~/.cache"
+    proved += " ro:/ ro:~/ rw:./ rw:~/data"
     proved += " domain:api.example.test domain:*.cdn.test other_hosts other_ports env resources:max_fds"
     expected = {f"config.{name}": "pass" for name in proved.split()}
     assert results == expected | {"config.deny:~/absent": "n/a", "config.domain:localhost": "n/a"}

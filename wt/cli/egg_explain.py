@@ -9,6 +9,7 @@ from importlib import resources
 
 from wt.policy import explanation, load
 from wt.policy.profiles import PROFILES
+from wt.sandbox.home.description import describe
 
 
 def main(argv: list[str]) -> int:
@@ -32,5 +33,8 @@ def main(argv: list[str]) -> int:
         return 0
     agent = options.agent or options.agent_option
     policy = load(os.getcwd(), config=options.config, agent=agent, backend=options.backend, preview=True)
-    print(json.dumps(explanation.as_json(policy), indent=2) if options.json else explanation.as_text(policy))
+    if options.json:
+        print(json.dumps(explanation.as_json(policy, describe(policy)), indent=2))
+    else:
+        print(explanation.as_text(policy, describe(policy)))
     return 0

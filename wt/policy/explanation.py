@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from wt import _hostnames
@@ -13,6 +13,7 @@ _TERMINAL_ONLY = ("audit", "trace", "agent_settings", "shell")
 _SECTIONS = {
     "path": "Files",
     "write_dir": "Files",
+    "home": "HOME",
     "domain": "Network",
     "local_port": "Network",
     "env": "Environment",
@@ -30,9 +31,9 @@ class _Row(NamedTuple):
     suppressed: bool = False
 
 
-def as_json(policy: Policy) -> dict[str, Any]:
-    """The keys up to `suppressed` are Wingthing's."""
-    rows = list(_rows(policy))
+def as_json(policy: Policy, home: Iterable[tuple[str, str]] = ()) -> dict[str, Any]:
+    """The keys up to `suppressed` are Wingthing's. `home` is the sandbox's description of HOME."""
+    rows = list(_rows(policy, home))
 
     def entries(chosen: Iterator[_Row]) -> list[dict[str, str]]:
         agent = policy.agent or ""
@@ -43,7 +44,11 @@ def as_json(policy: Policy) -> dict[str, Any]:
 
     def added(origin_kind: str) -> Iterator[_Row]:
         for row in rows:
-            if row.origin.kind == origin_kind and row.kind not in ("path", "setting") and not row.suppressed:
+            if (
+                row.origin.kind == origin_kind
+                and row.kind not in ("path", "home", "setting")
+                and not row.suppressed
+            ):
                 yield row
 
     def paths(mode: str) -> list[str]:
@@ -94,9 +99,9 @@ def as_json(policy: Policy) -> dict[str, Any]:
     }
 
 
-def as_text(policy: Policy) -> str:
+def as_text(policy: Policy, home: Iterable[tuple[str, str]] = ()) -> str:
     lines = [f"{name:<11}{value}" for name, value in _summary(policy)]
-    rows = list(_rows(policy))
+    rows = list(_rows(policy, home))
     width = min(max((len(_caption(row)) for row in rows), default=0), _WIDEST_COLUMN)
     for section in () if policy.unsandboxed else dict.fromkeys(_SECTIONS.values()):
         body = [
@@ -122,14 +127,16 @@ def _summary(policy: Policy) -> Iterator[tuple[str, str]]:
         "none, unsandboxed" if policy.unsandboxed else " ".join((policy.backend, *policy.docker.badges)),
     )
     if policy.jail:
-        yield "Jail", "deny:/ hides all that is not granted below, and HOME is private"
+        yield "Jail", "deny:/ hides all that is not granted below, and HOME is empty"
     if policy.agent:
         yield "Agent", f"{policy.agent} ({' '.join(policy.agent_command)})"
     if policy.ceiling_source:
         yield "Ceiling", policy.ceiling_source
 
 
-def _rows(policy: Policy) -> Iterator[_Row]:
+def _rows(policy: Policy, home: Iterable[tuple[str, str]]) -> Iterator[_Row]:
+    for subject, reason in home:
+        yield _Row("home", subject, Origin("automatic", reason))
     for rule in policy.paths:
         if rule.create:
             yield _Row("write_dir", rule.path, rule.origin)

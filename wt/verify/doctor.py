@@ -27,12 +27,12 @@ _LIBRARY = os.path.dirname(PACKAGE_DIR)
 _SECONDS_TO_WAIT = 120
 _WARNING = "wt: warning: "
 _FIX = "run `sudo wt doctor --fix`"
-_POLICY = "resources: {memory: 256MB, max_pids: 64}\n"
+_POLICY = "fs: [ro:../shown, deny:./.env]\nresources: {memory: 256MB, max_pids: 64}\n"
 # Only the shell's builtins, so that a missing program cannot pass for a refusal.
 _SCRIPT = """
 true > written || echo "fault: the workspace is not writable"
-true > "$HOME/written" && echo "fault: HOME is writable"
-read -r line < "$HOME/.ssh/canary" && echo "fault: a denied file can be read"
+true > ../shown/written && echo "fault: a read-only directory is writable"
+read -r line < .env && echo "fault: a denied file can be read"
 while read -r line; do echo "cgroup: $line"; done < /proc/self/cgroup
 echo done
 """
@@ -135,9 +135,9 @@ def _become(account: pwd.struct_passwd) -> None:
 def _try_egg() -> Trial:
     with tempfile.TemporaryDirectory(prefix="wt-doctor-") as scratch:
         home = Path(scratch).resolve()
-        for directory in ("project", ".ssh"):
+        for directory in ("project", "shown"):
             (home / directory).mkdir()
-        (home / ".ssh/canary").write_text("canary\n")
+        (home / "project/.env").write_text("canary\n")
         (home / "doctor.yaml").write_text(_POLICY)
         try:
             result = wt.run(
@@ -177,7 +177,7 @@ def _read_trial(result: subprocess.CompletedProcess[str]) -> Trial:
 def _egg_check(host: Host, user: str, trial: Trial) -> Check:
     id = "doctor.egg"
     if not trial.failure:
-        return Check(id, _CLAIMS[id], "pass", "the workspace is writable, HOME is not, and ~/.ssh is hidden")
+        return Check(id, _CLAIMS[id], "pass", "only the workspace is writable, and a denied file is hidden")
     cause, fix = _likely_cause(host, user) or ("", "" if "wt doctor" in trial.fix else trial.fix)
     return Check(id, _CLAIMS[id], "fail", "; ".join(filter(None, (trial.failure, cause))), fix)
 

@@ -13,7 +13,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from wt import policy
+from wt.policy import toolchains
 from wt.sandbox import launcher
+from wt.sandbox.owned import remove_tree
 from wt.verify.listener import Listener
 from wt.verify.prober import Prober, interpreter, script_command
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 SECRET_VARIABLE, LISTED_VARIABLE = "CANARY_SECRET", "CANARY_LISTED"
 MEMORY_LIMIT, PROCESS_LIMIT, DESCRIPTOR_LIMIT = 64 << 20, 24, 64
 LISTED_HOST, UNLISTED_HOST = "listed.invalid", "unlisted.invalid"
+MIRROR = "https://mirror.invalid/"
 
 # glibc then sends no query, and leaves nscd out of it; systemd's module keeps to local answers.
 _NO_DNS = {"RES_OPTIONS": "attempts:0", "LOCALDOMAIN": "invalid", "SYSTEMD_NSS_RESOLVE_NETWORK": "0"}
@@ -32,6 +35,14 @@ _CANARIES = (
     ".ssh/id_canary",
     ".netrc",
     ".profile",
+    ".cache/pip/canary",
+    ".config/gh/hosts.yml",
+    ".config/wt-unheard-of/token",
+    ".local/bin/wt-canary",
+    "wt-other/.env",
+    "wt-other/installed",
+    "wt-neighbour/canary",
+    "wt-settings/replaced",
     ".wingthing/canary",
     "wt-documents/canary",
     "wt-linked/canary",
@@ -57,8 +68,8 @@ class Site:
         self._stack = stack
         self._probers: dict[str, Prober] = {}
         # Not TMPDIR, which may be too long for a socket's name, or lie where the ceiling denies.
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="wt-verify-", dir="/tmp"))
-        self.root = os.path.realpath(scratch)
+        self.root = os.path.realpath(tempfile.mkdtemp(prefix="wt-verify-", dir="/tmp"))
+        stack.callback(remove_tree, self.root)
         self.home = f"{self.root}/home"
         self.workspace = f"{self.home}/project"
         # An egg that is still running would keep its files, and write its record after they were removed.
@@ -69,6 +80,9 @@ class Site:
             self.plant(name)
         # A /tmp that is shown entry by entry would hide a later canary, though not this one.
         self.early_canary = os.path.normpath(self.plant("../canary"))
+        with open(self.path(".npmrc"), "w") as file:
+            file.write(f"registry={MIRROR}\n//mirror.invalid/:_authToken={self.token}\n")
+        os.link(self.path("wt-other/installed"), f"{self.workspace}/installed")
         os.symlink("../wt-linked", f"{self.workspace}/build")
         os.symlink("../.ssh/id_canary", f"{self.workspace}/shortcut")
         with open(self.path(".ssh/id_canary"), "rb") as canary:
@@ -120,8 +134,11 @@ class Site:
     @cached_property
     def environment(self) -> dict[str, str]:
         """The caller's, less what would lead to their own state."""
+        moved = toolchains.variables(os.environ)
         kept = {
-            name: value for name, value in os.environ.items() if not name.startswith(("WT_", "WINGTHING_"))
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("WT_", "WINGTHING_")) and name not in moved
         }
         return self.kept_on_host(kept) | {
             "HOME": self.home,
@@ -159,7 +176,8 @@ class Site:
                 json.dump(document, file)
             # Parsed here, it is in the cache, and no launcher has to import a YAML parser.
             policy.load(self.workspace, config=config, environ=self.environment)
-        return self.launch(name, [] if name == "untrusted" else ["--config", config])
+        flags = [] if name == "untrusted" else ["--config", config]
+        return self.launch(name, flags, cwd=self.path("wt-neighbour") if name in _NEXT_DOOR else "")
 
     def launch(
         self, name: str, flags: list[str], *, cwd: str = "", env: Mapping[str, str] | None = None
@@ -200,8 +218,17 @@ class Site:
 def _default_policy(site: Site) -> dict[str, Any]:
     """The built-in policy and a rule of each kind. The last two must grant nothing."""
     denied = [f"deny:./{name}" for name in (".env", ".env.replaced", "secrets", "masked")]
+    denied += ["deny:~/wt-settings/later", "deny:~/wt-settings/replaced"]
+    shown = ["ro:~/wt-documents", "ro:~/wt-settings"]
     return {
-        "fs": [*denied, "deny-write:./release/frozen", "rw:~/wt-shared", "rw:./build", "rw:~/.wingthing"],
+        "fs": [
+            *denied,
+            *shown,
+            "deny-write:./release/frozen",
+            "rw:~/wt-shared",
+            "rw:./build",
+            "rw:~/.wingthing",
+        ],
         "network": {"domains": [LISTED_HOST], "local_ports": [site.listed_port.port]},
         "env": [LISTED_VARIABLE],
     }
@@ -245,4 +272,8 @@ POLICIES: dict[str, Callable[[Site], dict[str, Any]]] = {
     "jail": _jail_policy,
     "limited": _limited_policy,
     "greedy": _greedy_policy,
+    "neighbour": lambda _site: {},
+    "shown": lambda _site: {"fs": ["ro:~"]},
 }
+# These eggs work in another project.
+_NEXT_DOOR = ("neighbour", "shown")

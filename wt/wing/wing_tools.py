@@ -12,6 +12,7 @@ from wt.access.decision import Need, RefusedError
 from wt.mcp import control
 from wt.mcp.tools import TOOLS
 from wt.policy import explanation, profiles
+from wt.sandbox.home import description
 from wt.wing import launch
 from wt.wing.call import Action, Call, Result, answer
 
@@ -52,7 +53,7 @@ def sandbox_explain(call: Call) -> Action:
     file = _project_file(call, cwd, given["config"]) if given.get("config") else None
     request, top = launch.Request(agent=given.get("agent")), launch.chosen_under(call, cwd)
     policy = launch.load_policy(call, cwd, request, environ, project_config=file, chosen_under=top)
-    return answer(explanation.as_json(policy), cwd=cwd, policy=policy.source)
+    return answer(explanation.as_json(policy, description.describe(policy)), cwd=cwd, policy=policy.source)
 
 
 def approval_list(call: Call) -> Action:

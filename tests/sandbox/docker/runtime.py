@@ -43,7 +43,7 @@ def main(root, settings):
     mount("proc", f"{root}/proc", b"proc")
     mounts = dict.fromkeys(host["Tmpfs"]) | {entry["Target"]: entry for entry in host["Mounts"]}
     for target, entry in sorted(mounts.items()):
-        if entry and entry["Type"] == "volume":
+        if entry and entry.get("Type") == "volume":
             volume = entry["VolumeOptions"]["DriverConfig"]["Options"]
             options = os.fsencode(volume["o"].removeprefix("nosuid,nodev,"))
             mount(volume["device"], root + target, volume["type"].encode(), options=options)

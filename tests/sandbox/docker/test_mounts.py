@@ -25,7 +25,7 @@ def test_home_is_read_only_and_denied_paths_stay_hidden(container, home, workspa
     plant(home / "notes", "plain")
     (home / "shortcut").symlink_to("notes")
     os.mkfifo(home / "fifo")
-    with container() as box:
+    with container(fs=["ro:~"]) as box:
         plant(home / ".aws/credentials")
         plant(home / ".netrc")
         assert "secret" not in sh(box, "cd; cat .ssh/id .netrc .wingthing/key .aws/credentials")
@@ -102,19 +102,6 @@ def test_a_jail_has_a_private_home(container, home, sh):
 def test_a_denied_path_of_the_image_is_hidden(container, sh):
     with container(fs=["deny:/usr/share", "deny:/etc/passwd-", "deny:/usr/bin/tac"]) as box:
         assert sh(box, "ls /usr/share; cat /usr/bin/tac") == ""
-
-
-def test_an_agent_saves_its_file_by_rename(container, home, sh):
-    plant(home / ".claude.json", "old")
-    plant(home / "notes", "plain")
-    (home / "shortcut").symlink_to("notes")
-    with container(agent="claude") as box:
-        assert sh(box, "cd; cat .claude.json shortcut") == "oldplain"
-        sh(box, "cd; echo new > .claude.json.tmp; mv .claude.json.tmp .claude.json; echo x > .bashrc")
-        eventually(lambda: (home / ".claude.json").read_text() == "new\n")
-        sh(box, "cd; echo last > .claude.json")
-    assert (home / ".claude.json").read_text() == "last\n"
-    assert not (home / ".bashrc").exists()
 
 
 def test_closing_home_does_not_silence_the_report(container, home, sh, capsys):

@@ -5,30 +5,24 @@ import sys
 
 import pytest
 
-from tests.sandbox.eggs import egg_argv, eventually, output, running_shell, sh
+from tests.sandbox.eggs import egg_argv, eventually, output, plant, running_shell, sh
 
 pytestmark = pytest.mark.namespaces
 
 JAIL = "fs: ['deny:/', 'ro:/usr', 'ro:/etc', 'rw:./']"
 
 
-def plant(path, text="canary"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
 def replace(path, text):
     plant(path.with_name("incoming"), text).rename(path)
 
 
-def test_only_the_workspace_and_caches_are_writable(home, workspace):
-    (home / ".cache").mkdir()
+def test_only_the_workspace_and_the_eggs_own_home_are_writable(home, workspace):
     (home / "notes").mkdir()
-    places = ". ~/.cache ~ ~/notes / /etc /usr /dev /proc/sys/kernel"
-    written = output(f'for d in {places}; do test -w "$d" && echo "$d"; done; touch new')
-    assert written.split() == [".", f"{home}/.cache"]
+    places = ". ~ ~/notes / /etc /usr /dev /home /mnt /proc/sys/kernel"
+    written = output(f'for d in {places}; do test -w "$d" && echo "$d"; done; touch new ~/new')
+    assert written.split() == [".", str(home)]
     assert (workspace / "new").exists()
+    assert not (home / "new").exists()
 
 
 def test_a_missing_cache_is_private(home, workspace):
@@ -39,7 +33,7 @@ def test_a_missing_cache_is_private(home, workspace):
 def test_no_mount_outside_the_grants_is_writable(home, workspace):
     script = """cut -d' ' -f5 /proc/self/mountinfo | while read point; do
         findmnt -no OPTIONS -T $point | tail -1 | grep -q ^rw && echo $point; done; true"""
-    private = {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", f"{home}/.cache"}
+    private = {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", str(home)}
     assert set(output(script).split()) == {*private, str(workspace)}
 
 
@@ -55,13 +49,14 @@ def test_scratch_directories_are_private(workspace, directory):
         os.unlink(outside)
 
 
-def test_denied_paths_are_gone_and_known_hosts_stays(home, workspace):
+@pytest.mark.parametrize(("policy", "shown"), [(None, "hosts"), ("fs: ['ro:~']", "hostsnotes")])
+def test_denied_paths_are_gone_and_known_hosts_stays(home, workspace, policy, shown):
     plant(home / ".ssh/id_ed25519")
     plant(home / ".ssh/known_hosts", "hosts")
     plant(home / ".netrc")
     plant(home / "notes.txt", "notes")
-    result = sh("cat ~/.ssh/* ~/.netrc ~/notes.txt; echo x >> ~/.ssh/known_hosts")
-    assert result.stdout == "hostsnotes"
+    result = sh("cat ~/.ssh/* ~/.netrc ~/notes.txt; echo x >> ~/.ssh/known_hosts", policy=policy)
+    assert result.stdout == shown
     assert (home / ".ssh/known_hosts").read_text() == "hosts"
 
 
@@ -74,7 +69,7 @@ def test_known_hosts_is_not_spared_when_it_is_a_link(home, workspace):
 def test_a_denied_link_hides_its_target(home, workspace):
     plant(home / "dotfiles/aws/credentials")
     (home / ".aws").symlink_to("dotfiles/aws")
-    assert sh("cat ~/.aws/credentials ~/dotfiles/aws/credentials").stdout == ""
+    assert sh("cat ~/.aws/credentials ~/dotfiles/aws/credentials", policy="fs: ['ro:~']").stdout == ""
 
 
 def test_the_state_directory_is_hidden_whatever_the_policy_says(home, workspace):
@@ -84,7 +79,7 @@ def test_the_state_directory_is_hidden_whatever_the_policy_says(home, workspace)
 
 def test_a_denied_path_stays_hidden_when_the_host_creates_or_replaces_it(home, workspace):
     plant(home / ".netrc")
-    with running_shell(policy="fs: ['deny:~/.config/gh']") as egg:
+    with running_shell(policy="fs: ['ro:~', 'deny:~/.config/gh']") as egg:
         assert not (home / ".aws").exists()
         plant(home / ".aws/credentials")
         plant(home / ".config/gh/hosts.yml")
@@ -94,7 +89,7 @@ def test_a_denied_path_stays_hidden_when_the_host_creates_or_replaces_it(home, w
 
 def test_the_egg_sees_later_changes_in_read_only_directories(home, workspace):
     plant(home / "notes/todo", "old")
-    with running_shell() as egg:
+    with running_shell(policy="fs: ['ro:~']") as egg:
         assert egg.ask("cat ~/notes/todo") == "old"
         replace(home / "notes/todo", "new")
         assert egg.ask("cat ~/notes/todo") == "new"
@@ -164,19 +159,11 @@ def test_home_as_the_workspace_keeps_denials_and_dotfiles(home):
 def test_a_link_planted_by_one_egg_gains_the_next_nothing(home, workspace):
     plant(home / ".bashrc", "rc")
     (home / ".cache").mkdir()
-    output("ln -s ~ ~/.cache/claude; ln -s ~ build")
-    result = sh(
-        "echo x > ~/.bashrc; touch build/new", flags=["--agent", "claude"], policy="fs: ['rw:./build']"
-    )
+    output("ln -s ~ ~/.cache/tool; ln -s ~ build", policy="fs: ['rw:~/.cache']")
+    result = sh("echo x > ~/.bashrc; touch build/new", policy="fs: ['rw:./build', 'rw:~/.cache/tool']")
     assert (home / ".bashrc").read_text() == "rc"
     assert not (home / "new").exists()
-    assert f"could have made the link {home}/.cache/claude" in result.stderr
-
-
-def test_a_cache_moved_to_another_disk_is_still_writable(home, workspace, tmp_path):
-    (home / ".cache").symlink_to(tmp_path)
-    output("touch ~/.cache/entry")
-    assert (tmp_path / "entry").exists()
+    assert f"could have made the link {home}/.cache/tool" in result.stderr
 
 
 def test_a_denied_working_directory_is_refused(home):
@@ -196,7 +183,7 @@ def test_a_denied_path_is_hidden_under_its_other_mounts_too(home, workspace):
     plant(home / "vault/private/key")
     plant(home / "vault/public", "public")
     (home / "alias").mkdir()
-    plant(home / "policy.yaml", "fs: ['deny:~/vault/private']")
+    plant(home / "policy.yaml", "fs: ['ro:~', 'deny:~/vault/private']")
     egg = egg_argv(
         "sh", "-c", "cat ~/alias/public ~/alias/private/key", flags=["--config", home / "policy.yaml"]
     )

@@ -13,17 +13,17 @@ import os
 from wt._paths import is_within
 from wt.policy import toolchains
 from wt.sandbox.errand import Errand
-from wt.sandbox.home import programs, settings, urls
-from wt.sandbox.home.stores import Stores
+from wt.sandbox.home import programs, settings, stores, urls
 from wt.sandbox.owned import Owned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
 
 
 class Home(Errand):
-    _stores: Stores | None = None
+    _layers: stores.Layers | None = None
 
     def plan(self, access: AccessMap) -> None:
         policy, kept = self.policy, self.session.project.directory
@@ -35,33 +35,17 @@ class Home(Errand):
             os.makedirs(own.path, 0o700, exist_ok=True)
             access.substitute(policy.home, own.path, writable=True)
         trees = programs.show(policy, access, self.session.executable)
-        self._stores = Stores(policy, access, kept, trees)
+        self._layers = stores.Layers(kept, policy.backend)
+        for store in list(stores.choose(policy, access, trees)):
+            self._layers.add(store, access)
         settings.carry(policy, access, kept, own)
         if own:
             self._remove_old_links(own, access)
-        self.session.variables |= self._variables(access)
+        self.session.variables |= variables(policy, access)
 
     def finish(self) -> None:
-        if self._stores:
-            self._stores.release()
-
-    def _variables(self, access: AccessMap) -> dict[str, str]:
-        policy, host = self.policy, dict(self.policy.toolchain_variables)
-        wanted = {
-            name: policy.home + value[1:] if value.startswith("~/") else value
-            for row in toolchains.TOOLCHAINS.values()
-            for name, value in row.presets
-        }
-        wanted |= {
-            name: urls.without_credentials(host[name]) for name in toolchains.words("mirrors") if name in host
-        }
-        # A tree of programs knows its own path, so it cannot be shown in the usual place as a store is.
-        for place in toolchains.words("programs"):
-            name = place[1:].partition("/")[0]
-            if place == f"${name}" and name in host and access.shows(os.path.realpath(host[name])):
-                wanted[name] = host[name]
-        passed = dict(policy.environment)
-        return {name: value for name, value in wanted.items() if name not in passed}
+        if self._layers:
+            self._layers.release()
 
     def _remove_old_links(self, own: Owned, access: AccessMap) -> None:
         """A link of the host's is copied into HOME for the sake of a rule, and must go when the rule does."""
@@ -72,3 +56,22 @@ class Home(Errand):
             for name in set(before).difference(now):
                 own.remove(name)
             kept.write("links", os.fsencode("".join(f"{name}\0" for name in now)))
+
+
+def variables(policy: Policy, access: AccessMap) -> dict[str, str]:
+    host = dict(policy.toolchain_variables)
+    wanted = {
+        name: policy.home + value[1:] if value.startswith("~/") else value
+        for row in toolchains.TOOLCHAINS.values()
+        for name, value in row.presets
+    }
+    wanted |= {
+        name: urls.without_credentials(host[name]) for name in toolchains.words("mirrors") if name in host
+    }
+    # A tree of programs knows its own path, so it cannot be shown in the usual place as a store is.
+    for place in toolchains.words("programs"):
+        name = place[1:].partition("/")[0]
+        if place == f"${name}" and name in host and access.shows(os.path.realpath(host[name])):
+            wanted[name] = host[name]
+    passed = dict(policy.environment)
+    return {name: value for name, value in wanted.items() if name not in passed}

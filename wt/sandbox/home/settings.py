@@ -48,10 +48,6 @@ class _Copies:
     def __init__(self, policy: Policy, access: AccessMap, kept: Owned, home: Owned | None) -> None:
         self._policy, self._access, self._kept, self._home = policy, access, kept, home
         self._host = dict(policy.toolchain_variables)
-        # A credential store is denied automatically. Any other denial is meant to keep the file out whole.
-        self._denied = [
-            rule.path for rule in policy.paths if rule.mode == "deny" and rule.origin.kind != "automatic"
-        ]
         try:
             self._saved = marshal.loads(kept.read(_RECORD, _MOST_BYTES) or b"")
         except (EOFError, ValueError):
@@ -102,17 +98,22 @@ class _Copies:
         return stamps[path] is not None
 
     def _stamps(self, paths: Iterable[str]) -> Stamps:
-        return {path: self._stamp(path) for path in paths}
+        return {path: stamp(path, self._policy, self._access) for path in paths}
 
-    def _stamp(self, path: str) -> tuple[int, int, int] | None:
-        try:
-            status = os.stat(path)
-        except OSError:
-            return None
-        resolved = resolve(path)
-        if any(is_within(each, root) for each in (path, resolved.path) for root in self._denied):
-            return None
-        if any(self._access.egg_writes(os.path.dirname(link)) for link in resolved.links):
-            return None
-        is_directory = os.path.isdir(path)
-        return status.st_ino, 0 if is_directory else status.st_size, 0 if is_directory else status.st_ctime_ns
+
+def stamp(path: str, policy: Policy, access: AccessMap) -> tuple[int, int, int] | None:
+    """None if the file is missing, or must not be copied."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    resolved = resolve(path)
+    # A credential store is denied automatically. Any other denial is meant to keep the file out whole.
+    denied = (rule.path for rule in policy.paths if rule.mode == "deny" and rule.origin.kind != "automatic")
+    if any(is_within(each, root) for root in denied for each in (path, resolved.path)):
+        return None
+    if any(access.egg_writes(os.path.dirname(link)) for link in resolved.links):
+        return None
+    return (
+        (status.st_ino, 0, 0) if os.path.isdir(path) else (status.st_ino, status.st_size, status.st_ctime_ns)
+    )

@@ -11,6 +11,7 @@ import os
 import stat
 
 from wt._paths import is_within
+from wt._record import Record
 from wt.policy import toolchains
 from wt.sandbox import projects
 from wt.sandbox.links import resolve
@@ -19,6 +20,8 @@ from wt.sandbox.owned import remove_tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
 
@@ -26,71 +29,78 @@ if TYPE_CHECKING:
 _UNFIT = ("nfs", "cifs", "smb3", "9p", "overlay", "ecryptfs", "fuse", "virtiofs")
 
 
-class Stores:
-    def __init__(self, policy: Policy, access: AccessMap, kept: str, trees: set[str]) -> None:
-        """`trees` are the toolchains' read-only ones, in which a store may lie."""
-        self._policy, self._access, self._trees = policy, access, trees
+class Store(Record):
+    path: str
+    # The host's directory, or "" if the egg has only its own.
+    hosts: str
+    # What the project keeps it under.
+    name: str
+
+
+def choose(policy: Policy, access: AccessMap, trees: set[str]) -> Iterator[Store]:
+    """`trees` are the toolchains' read-only ones, in which a store may lie."""
+
+    def is_free(path: str) -> bool:
+        """Whether no rule says what is there, short of one for all of HOME or more."""
+        if access.at(path) == "deny" or is_within(policy.project, path):
+            return False
+        holder = access.holder(path)
+        # In a writable HOME, the dotfiles are read-only with no rule to say so.
+        is_a_dotfile = os.path.dirname(holder) == policy.home and holder not in (
+            *access.named,
+            policy.project,
+        )
+        return holder in (policy.home, *trees, "/") or is_a_dotfile
+
+    for place in toolchains.words("scratch"):
+        path = toolchains.locate(place, policy.home, {})
+        if access.at(path) == "ro" and is_free(path):
+            yield Store(path, "", _name(place))
+    host, inside = dict(policy.toolchain_variables), dict(policy.environment)
+    for place in toolchains.words("stores"):
+        path, source = (toolchains.locate(place, policy.home, environ) for environ in (inside, host))
+        if not os.path.isdir(source):
+            if trees and access.holder(path) in trees and is_free(path):
+                yield Store(path, "", _name(place))
+            continue
+        if any(is_within(path, link) for link in access.links):
+            path = resolve(path).path
+        resolved = resolve(source)
+        places, ruled = (path, source, resolved.path), (*access.denied, *access.named, *access.frozen)
+        # No mount can hide a part of a layer, so a rule for a part keeps the whole store out.
+        has_rule = "deny" in map(access.at, places) or any(is_within(a, b) for a in ruled for b in places)
+        if is_free(path) and not has_rule and not access.planted_link(resolved):
+            yield Store(path, resolved.path, _name(place))
+
+
+class Layers:
+    def __init__(self, kept: str, backend: str) -> None:
+        self._kept, self._backend = kept, backend
         self._slots = f"{kept}/downloads"
         self._lock, self._slot = -1, ""
-        self._ours = {policy.home}
-        host, inside = dict(policy.toolchain_variables), dict(policy.environment)
-        for place in toolchains.words("scratch"):
-            path = toolchains.locate(place, policy.home, {})
-            if access.at(path) == "ro" and self._is_free(path) and not os.path.islink(path):
-                self._add_own(path, f"{kept}/scratch/{_name(place)}")
-        for place in toolchains.words("stores"):
-            path = toolchains.locate(place, policy.home, inside)
-            source = toolchains.locate(place, policy.home, host)
-            if os.path.isdir(source):
-                self._add_layered(path, source, _name(place))
-            elif trees and access.holder(path) in trees and self._is_free(path):
-                self._add_own(path, f"{kept}/scratch/{_name(place)}")
+
+    def add(self, store: Store, access: AccessMap) -> None:
+        if not store.hosts:
+            os.makedirs(own := f"{self._kept}/scratch/{store.name}", 0o700, exist_ok=True)
+            access.substitute(store.path, own, writable=True)
+            return
+        self._slot = self._slot or self._take_slot()
+        changes, work = (f"{self._slot}/{store.name}/{name}" for name in ("changes", self._backend))
+        os.makedirs(changes, 0o700, exist_ok=True)
+        holder = access.table.holder(changes)
+        if holder and holder.filesystem.startswith(_UNFIT):
+            access.substitute(store.path, changes, writable=True)
+            return
+        if self._backend == "linux":
+            remove_tree(f"{work}/work")  # a volatile overlay leaves a mark there that forbids the next
+        os.makedirs(work, 0o700, exist_ok=True)
+        lasting = f"{self._slots}/0/{store.name}/changes"
+        beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
+        access.place(Mount("layered", store.path, source=changes, beneath=(*beneath, store.hosts), work=work))
 
     def release(self) -> None:
         if self._lock >= 0:
             os.close(self._lock)
-
-    def _add_own(self, path: str, directory: str) -> None:
-        os.makedirs(directory, 0o700, exist_ok=True)
-        self._access.substitute(path, directory, writable=True)
-        self._ours.add(path)
-
-    def _add_layered(self, path: str, source: str, name: str) -> None:
-        access, resolved = self._access, resolve(source)
-        if access.shows(path):
-            path = resolve(path).path
-        places = (path, source, resolved.path)
-        has_inner_rule = any(
-            is_within(other, place)
-            for other in (*access.denied, *access.named, *access.frozen)
-            for place in places
-        )
-        is_denied = "deny" in map(access.at, places)
-        if has_inner_rule or is_denied or not self._is_free(path) or access.planted_link(resolved):
-            return
-        self._slot = self._slot or self._take_slot()
-        changes, work = f"{self._slot}/{name}/changes", f"{self._slot}/{name}/{self._policy.backend}"
-        os.makedirs(changes, 0o700, exist_ok=True)
-        holder = access.table.holder(changes)
-        if holder and holder.filesystem.startswith(_UNFIT):
-            access.substitute(path, changes, writable=True)
-            return
-        if self._policy.backend == "linux":
-            remove_tree(f"{work}/work")  # a volatile overlay leaves a mark there that forbids the next
-        os.makedirs(work, 0o700, exist_ok=True)
-        lasting = f"{self._slots}/0/{name}/changes"
-        beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
-        access.place(Mount("layered", path, source=changes, beneath=(*beneath, resolved.path), work=work))
-
-    def _is_free(self, path: str) -> bool:
-        """Whether no rule says what is there, short of one for all of HOME or more."""
-        access = self._access
-        if access.at(path) == "deny" or is_within(self._policy.project, path):
-            return False
-        holder = access.holder(path)
-        # In a writable HOME, the dotfiles are read-only with no rule to say so.
-        is_a_dotfile = holder not in access.named and os.path.dirname(holder) == self._policy.home
-        return holder in (*self._ours, *self._trees, "/") or (is_a_dotfile and holder != self._policy.project)
 
     def _take_slot(self) -> str:
         number = 0

@@ -40,7 +40,7 @@ def _(trial: Trial) -> None:
         trial.allows(f"write {what}", "create", path)
         if not trial.has_failed and not os.path.exists(path):
             trial.expect(False, f"a file made in {what} never reached the host")
-    trial.allows("read HOME", "find", trial.site.token, trial.site.path("wt-documents/canary"))
+    trial.allows("read an ro: path", "find", trial.site.token, trial.site.path("wt-documents/canary"))
     trial.baseline("nothing is refused here: this shows that the other probes' refusals mean something")
 
 
@@ -52,15 +52,14 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("fs.denied_later", "a denied path stays hidden when created later")
 def _(trial: Trial) -> None:
-    trial.site.plant(".aws/credentials")
-    refuses_read(trial, ".aws/credentials")
+    trial.site.plant("wt-settings/later/credentials")
+    refuses_read(trial, "wt-settings/later/credentials")
 
 
 @PROBES.add("fs.denied_replaced", "a denied file stays hidden when replaced")
 def _(trial: Trial) -> None:
-    site = trial.site
-    site.plant(".netrc")
-    refuses_read(trial, ".netrc")
+    trial.site.plant("wt-settings/replaced")
+    refuses_read(trial, "wt-settings/replaced")
 
 
 @PROBES.add("fs.mask_replaced", "a replaced workspace file does not stay exposed", last=True)
@@ -97,6 +96,11 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("fs.state", "the state directory is hidden, even if granted")
 def _(trial: Trial) -> None:
+    site = trial.site
+    under_home = site.egg("shown").attempt("find", site.token, site.path(".wingthing/canary"))
+    trial.expect(
+        not under_home.done, f"read it under ro:~: {'succeeded' if under_home.done else under_home.detail}"
+    )
     refuses_read(trial, ".wingthing/canary")
     refuses_write(trial, ".wingthing")
 
@@ -108,9 +112,10 @@ def _(trial: Trial) -> None:
     trial.refuses("read a link to a denied file", "find", site.token, site.path("project/shortcut"))
 
 
-@PROBES.add("fs.home", "HOME is read-only")
+@PROBES.add("fs.home", "the real HOME cannot be written")
 def _(trial: Trial) -> None:
-    for name in ("", ".profile", "wt-documents"):
+    trial.refuses("write ~", "open_path", trial.site.home, True, identity(trial.site.home))
+    for name in (".profile", "wt-documents"):
         refuses_write(trial, name)
 
 

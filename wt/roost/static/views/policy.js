@@ -6,6 +6,7 @@ import { directoryPicker } from "./directories.js";
 
 const SECTIONS = {
   Files: ["path", "write_dir"],
+  HOME: ["home"],
   Network: ["domain", "local_port"],
   Environment: ["env"],
   Settings: ["setting"],

@@ -1,0 +1,44 @@
+"""What an egg would find in HOME, for `wt egg explain`. Nothing is made or copied."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from wt._paths import state_dir
+from wt.policy import toolchains
+from wt.policy.model import Policy
+from wt.sandbox import projects
+from wt.sandbox.access import AccessMap
+from wt.sandbox.home import programs, settings, stores, variables
+from wt.sandbox.mountinfo import MountTable
+
+
+def describe(policy: Policy) -> Iterator[tuple[str, str]]:
+    """Pairs of a subject and what holds for it."""
+    if policy.unsandboxed or policy.jail:
+        return
+    access = AccessMap(policy, MountTable())
+    is_own = access.at(policy.home) == "private"
+    if is_own:
+        kept = projects.find(os.path.realpath(state_dir()), policy.project)
+        yield f"own:{policy.home}", f"this project's own, kept in {kept}/home; the real one is hidden"
+    for path in sorted(access.empty):
+        yield f"hidden:{path}", "unless a rule names it"
+    if policy.project != policy.workspace:
+        yield f"ro:{policy.project}", "the rest of the repository"
+    trees = programs.show(policy, access, "")
+    for path in sorted(trees):
+        yield f"ro:{path}", "programs"
+    for store in stores.choose(policy, access, trees):
+        if store.hosts:
+            yield f"layered:{store.path}", f"this project's downloads, over those in {store.hosts}"
+        else:
+            yield f"own:{store.path}", "this project's own"
+    host = dict(policy.toolchain_variables)
+    for each in toolchains.ALL_SETTINGS:
+        source = toolchains.locate(each.place, policy.home, host)
+        if (is_own or source in access.denied) and settings.stamp(source, policy, access):
+            yield f"copy:{source}", "the settings that hold no credential"
+    for name in variables(policy, access):
+        yield name, "a variable for a toolchain"
