@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 import testinfra
@@ -91,6 +92,20 @@ def egg(host):
         if policy is None:
             return host.run(f"{start} -- sh -c %s", line)
         return host.run(f"echo %s > policy.yaml && {start} --config ~/policy.yaml -- sh -c %s", policy, line)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def day_of_work(host):
+    """Runs shared/files/day_of_work.sh with flags for its eggs, and checks what it prints."""
+    script = Path(__file__).with_name("shared").joinpath("files/day_of_work.sh").read_text()
+
+    def run(*flags):
+        result = host.run("sh -c %s sh" + " %s" * len(flags), script, *flags)
+        inside, _, outside = result.stdout.partition("outside")
+        assert inside.split() == ["hidden", "note", "hosts", "eggs"], result.stderr
+        assert outside.split() == ["hosts", "hosts", "origin", "no-alias", "[]"], result.stderr
 
     return run
 

@@ -15,6 +15,7 @@ verifier:
     - ../../default/tests/test_apparmor.py
     - ../../default/tests/test_cgroups.py
     - ../../default/tests/test_egg.py
+    - ../../default/tests/test_home.py
     - ../../default/tests/test_runtime.py
 scenario:
   test_sequence:

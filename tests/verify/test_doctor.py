@@ -50,7 +50,7 @@ def test_the_trial_fails_where_nothing_is_enforced(host, monkeypatch, capsys):
     monkeypatch.setattr(wt, "run", lambda args, config, backend, **options: subprocess.run(args, **options))
     assert cli.main(["doctor"]) == 1
     shown = capsys.readouterr().out
-    assert "HOME is writable; a denied file can be read" in shown
+    assert "a read-only directory is writable; a denied file can be read" in shown
     assert "NOT AVAILABLE" in shown
 
 

@@ -7,6 +7,8 @@ import stat
 
 _HANDLE = os.O_PATH | os.O_NOFOLLOW
 _ASIDE = ".wt-aside"
+# Root in a container has no right to ignore modes. The state directory keeps other accounts out.
+_OPEN = 0o755
 
 
 class Owned:
@@ -132,7 +134,7 @@ def _enter(parent: int, name: str, create: bool) -> int:
         if kind:
             _move_aside(parent, name)
         try:
-            os.mkdir(name, 0o700, dir_fd=parent)
+            os.mkdir(name, _OPEN, dir_fd=parent)
         except FileExistsError:
             pass  # another egg is starting
     return _usable(os.open(name, _HANDLE | os.O_DIRECTORY, dir_fd=parent))

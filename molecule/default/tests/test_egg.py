@@ -1,8 +1,8 @@
 """The default policy, attempted by hand."""
 
 
-def test_the_workspace_is_writable_and_nothing_else(host, egg):
-    result = egg("touch made ~/escaped /tmp/escaped /var/tmp/escaped")
+def test_only_the_workspace_is_written_on_the_host(host, egg):
+    result = egg("touch made ~/escaped /tmp/escaped /var/tmp/escaped /etc/escaped")
     assert result.stderr.count("Read-only file system") == 1
     found = host.run("ls -d project/made escaped /tmp/escaped /var/tmp/escaped").stdout
     assert found == "project/made\n"

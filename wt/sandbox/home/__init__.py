@@ -31,8 +31,8 @@ class Home(Errand):
             return
         own = None
         if access.at(policy.home) == "private" and policy.home not in access.empty:
+            Owned(kept).make_directory("home")
             own = Owned(f"{kept}/home")
-            os.makedirs(own.path, 0o700, exist_ok=True)
             access.substitute(policy.home, own.path, writable=True)
         trees = programs.show(policy, access, self.session.executable)
         self._layers = stores.Layers(kept, policy.backend)

@@ -73,7 +73,7 @@ class _Copies:
         for old in set(made).difference(files):
             directory.remove(old)
         for new, content in files.items():
-            directory.write(new, content)
+            directory.write(new, content, 0o644)
         self._record[name] = stamps, list(files)
         return bool(files)
 
