@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROUNDS = 60
 CHECKOUT = Path(__file__).resolve().parents[1]
+IN_USE = (".cache/pip", ".cache/uv", ".npm/_cacache", "go/pkg/mod", ".local/bin", ".nvm", ".rustup")
 
 Case = tuple[list[str], Path]
 
@@ -26,10 +27,16 @@ def install(directory: Path) -> str:
 
 
 def make_home(home: Path, *, entries: int, rules: int = 0) -> Path:
-    """A HOME with a project in it, whose policy allows one domain. Its rules are of all three kinds."""
+    """A HOME with toolchains and a clone of this repository, whose policy allows one domain.
+
+    Its rules are of all three kinds.
+    """
     project = home / "project"
-    project.mkdir(parents=True)
-    for number in range(entries - 2):
+    subprocess.run(["git", "clone", "--quiet", "--no-hardlinks", CHECKOUT, project], check=True)
+    for name in IN_USE:
+        (home / name).mkdir(parents=True)
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.test\n")
+    for number in range(entries):
         (home / f"entry{number}").mkdir() if number % 2 else (home / f"entry{number}").touch()
     lines = []
     for number in range(rules):
@@ -91,7 +98,7 @@ def main() -> int:
     targets = [
         ("start, against firejail (aim: 0.5)", times["wt"] / times["firejail"], 1),
         ("start, with ten times the rules", times["wt, 200 rules"] / times["wt, 20 rules"], 10),
-        ("start, with ten times the entries", times["wt, 1500 entries"] / times["wt"], 10),
+        ("start, with ten times the entries", times["wt, 1500 entries"] / times["wt"], 1.05),
         ("idle MiB", idle, 20),
         ("idle MiB, after using the proxy", idle_after_proxy, 20),
     ]

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.daily.world import HOST, in_egg, needs, output, tcp_server, web_server
+from tests.daily.world import HOST, WITH_CERTIFICATE, in_egg, needs, output, tcp_server, web_server
 from tests.egress.rig import read_all, read_head
 from wt import cli
 
@@ -41,7 +41,8 @@ def python(request):
 
 
 def test_curl_fetches_over_http_and_https(http, https):
-    assert output(f"curl -fsS --cacert ~/cert.pem {http}/hello {https}/hello") == "hello\nhello\n"
+    script = f"curl -fsS --cacert ~/cert.pem {http}/hello {https}/hello"
+    assert output(script, WITH_CERTIFICATE) == "hello\nhello\n"
 
 
 def test_curl_cannot_reuse_a_connection_for_another_host(http):
