@@ -179,3 +179,10 @@ layout.plan = remembering
 def test_a_policy_is_left_writable_only_for_gits_sake(host, rule, keep, is_writable):
     host(f"echo 'fs: [\"{rule}\"]' > egg.yaml; {keep}")
     assert (sh("test -w egg.yaml", patch=REMEMBERED).returncode == 0) == is_writable
+
+
+def test_a_members_egg_gets_no_repository_above_its_workspace(host, workspace):
+    host(PACKAGES)
+    sealed = REMEMBERED.replace('["remembered"] = (policy.workspace + "/egg.yaml",)', '["sealed"] = True')
+    for patch, status in ((None, 0), (sealed, 1)):
+        assert sh("test -w ../../.git", cwd=workspace / "packages/web", patch=patch).returncode == status

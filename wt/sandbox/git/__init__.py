@@ -3,7 +3,7 @@
 paths           which files of a repository run code. They are read-only.
 private_config  the copy of a repository's config that an egg edits; `carry` says what of it goes back
 worktrees       keeps git from pruning the worktrees that an egg cannot see
-unwritable      keeps git from recording, as a change, what an egg cannot see or write
+unwritable      keeps git from recording, as a change, what an egg cannot see or write; see also `checkout`
 shelf           wt's own files for all this, among them shim.sh, which stands in front of git
 """
 
@@ -59,7 +59,10 @@ class Repositories(Errand):
             access.protect(path)
 
     def watched(self) -> Iterable[str]:
-        return [path for each in (*self._configs, *self._worktrees) for path in each.watched()]
+        for config in self._configs:
+            yield from config.watched()
+        for worktrees in self._worktrees:
+            yield from worktrees.watched()
 
     def attend(self) -> None:
         for config in self._configs:

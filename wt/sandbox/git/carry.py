@@ -6,6 +6,7 @@ import os
 
 from wt._text import printable
 from wt.sandbox.git import config
+from wt.sandbox.git.names import listed
 from wt.sandbox.git.shelf import INSIDE
 from wt.sandbox.links import resolve
 
@@ -25,7 +26,6 @@ _FIXED_NAMES = (
 )
 _URLS = ("url", "pushurl")
 _MOST_CHANGES = 1000
-_MOST_NAMED = 20
 
 
 def changes(before: Settings, after: Settings) -> Settings:
@@ -116,12 +116,7 @@ def report(
         (overruled, f"these git settings were also changed on the host, whose values stay in {file}"),
         ([key for key in added if key.startswith("remote.")], f"new in {file}, so check where it leads"),
     )
-    return [printable(f"{text}: {_listed(keys)}") for keys, text in reports if keys]
-
-
-def _listed(keys: Collection[str]) -> str:
-    more = f" and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
-    return ", ".join(key[:200] for key in sorted(keys)[:_MOST_NAMED]) + more
+    return [printable(f"{text}: {listed(keys)}") for keys, text in reports if keys]
 
 
 def _remotes_named(key: str, values: list[str | None]) -> list[str | None]:

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 _SECONDS = 20
 # PATH is not searched: it may hold a directory that an egg of any project writes.
 _PLACES = ("/usr/bin", "/usr/local/bin", "/bin", "/run/current-system/sw/bin")
-_SETTINGS = {
-    "core.fsmonitor": "",
-    "core.hooksPath": os.devnull,
-    "core.alternateRefsCommand": "",
-    "log.showSignature": "false",
-    "submodule.recurse": "false",
-}
+_SETTINGS = (
+    "core.fsmonitor=",
+    "core.hooksPath=/dev/null",
+    "core.alternateRefsCommand=",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+)
 _VARIABLES = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -42,59 +42,43 @@ class Git:
     def __init__(self, program: str) -> None:
         self._program = program
 
-    def unskip(self, checkout: str, names: list[bytes]) -> bool:
-        """Take the skip-worktree mark off these files. False if that fails, as when the index is locked."""
-        # Whenever git writes the index, it runs the filters on files that have just changed.
-        listed = self.ask(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
-        if b"=" in listed:
-            return False  # `-c` cannot name it
-        off = [word for key in os.fsdecode(listed).split("\0")[:-1] for word in ("-c", f"{key}=")]
-        words = [*off, "update-index", "--no-skip-worktree", "-z", "--stdin"]
-        return self._run(checkout, *words, given=b"".join(name + b"\0" for name in names)) is not None
-
     def ask(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
         """What git prints in a checkout or a git directory, or None if it fails. `given` is its input."""
         if command not in _COMMANDS or any(argument in _CONVERTING for argument in arguments):
             raise ValueError(f"git {command} could run a filter")
-        # `git config` runs nothing, and would report these as the user's.
-        return self._run(directory, {} if command == "config" else _SETTINGS, [command, *arguments], given)
+        return self._run(directory, command, *arguments, given=given)
 
-    def unskip(self, checkout: str, names: list[bytes]) -> bool:
-        """Take the skip-worktree mark off these files. False if that fails, as when the index is locked."""
-        # Git looks at the content of recently changed files whenever it writes the index.
-        filters = self.ask(checkout, "config", "-z", "--name-only", "--get-regexp", r"^filter\.") or b""
-        settings = _SETTINGS | dict.fromkeys(os.fsdecode(filters).split("\0")[:-1], "")
-        arguments = ["update-index", "--no-skip-worktree", "-z", "--stdin"]
-        return self._run(checkout, settings, arguments, b"".join(name + b"\0" for name in names)) is not None
-
-    def mark(self, index: bytes, name: str, *, overlooked: bool, scratch: str) -> bytes | None:
-        """The index, with skip-worktree set or cleared for one file. None if git fails.
+    def mark(self, index: bytes, *names: str, overlooked: bool, scratch: str) -> bytes | None:
+        """The index, with skip-worktree set or cleared for these files. None if git fails.
 
         Writing an index can run a filter on the files, so git gets a repository in `scratch` that has none.
         """
         import tempfile
 
-        with tempfile.TemporaryDirectory(dir=scratch) as empty:
-            self._run(empty, _SETTINGS, ["init", "--template="], b"")
-            with open(f"{empty}/.git/index", "wb") as file:
-                file.write(index)
-            option = "--skip-worktree" if overlooked else "--no-skip-worktree"
-            if (
-                self._run(empty, _SETTINGS, ["update-index", "--no-split-index", option, "--", name], b"")
-                is None
-            ):
-                return None
-            with open(file.name, "rb") as marked:
-                return marked.read()
-
-    def _run(self, directory: str, settings: dict[str, str], words: list[str], given: bytes) -> bytes | None:
-        variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
-        variables["GIT_CONFIG_PARAMETERS"] = " ".join(
-            "=".join(map(_quoted, pair)) for pair in settings.items()
+        options = (
+            "--no-split-index",
+            "--skip-worktree" if overlooked else "--no-skip-worktree",
+            "-z",
+            "--stdin",
         )
+        given = b"".join(os.fsencode(name) + b"\0" for name in names)
+        for algorithm in ("sha1", "sha256"):
+            with tempfile.TemporaryDirectory(dir=scratch) as empty:
+                self._run(empty, "init", "--template=", f"--object-format={algorithm}")
+                with open(f"{empty}/.git/index", "wb") as file:
+                    file.write(index)
+                if self._run(empty, "update-index", *options, given=given) is not None:
+                    with open(file.name, "rb") as marked:
+                        return marked.read()
+        return None
+
+    def _run(self, directory: str, command: str, *arguments: str, given: bytes = b"") -> bytes | None:
+        # `git config` runs nothing, and would report these as the user's.
+        settings = [word for setting in _SETTINGS for word in ("-c", setting) if command != "config"]
+        variables = {name: os.environ[name] for name in _PASSED if name in os.environ} | _VARIABLES
         try:
             result = subprocess.run(
-                [self._program, "--no-pager", "-C", directory, *words],
+                [self._program, "--no-pager", "-C", directory, *settings, command, *arguments],
                 input=given,
                 capture_output=True,
                 env=variables | {"PATH": os.path.dirname(self._program)},
@@ -104,7 +88,7 @@ class Git:
             )
         except subprocess.TimeoutExpired:
             raise EnforcementError(
-                f"git {words[0]} did not answer within {_SECONDS} seconds in {directory}",
+                f"git {command} did not answer within {_SECONDS} seconds in {directory}",
                 "check the repository, where an egg may have left a FIFO in place of a file",
             ) from None
         return result.stdout if result.returncode == 0 else None
@@ -118,8 +102,3 @@ def find(access: AccessMap | None) -> Git | None:
         if is_fixed and os.path.isfile(found.path) and os.access(found.path, os.X_OK):
             return Git(f"{directory}/git")
     return None
-
-
-def _quoted(word: str) -> str:
-    """As git passes `-c` on. Unlike `-c`, it can hold a key with `=` in it."""
-    return "'" + word.replace("'", "'\\''") + "'"

@@ -7,6 +7,7 @@ import os
 from wt._errors import EnforcementError
 from wt.sandbox.git import paths
 from wt.sandbox.git.memo import Memo
+from wt.sandbox.git.names import listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 # One of these changes with every commit, fetch, and removal of history.
 _OF_CHECKOUT = ("index", "logs/HEAD", "FETCH_HEAD")
 _SHARED = ("packed-refs", "objects/pack", "refs", "refs/heads", "refs/tags", "reftable")
-_MOST_NAMED = 5
 
 
 def warnings(
@@ -43,9 +43,8 @@ def warnings(
         memo.keep((stamps, now, found))
     if not found:
         return []
-    more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
     return [
-        f"denied, but in git's history, where the egg can read it: {', '.join(found[:_MOST_NAMED])}{more}\n"
+        f"denied, but in git's history, where the egg can read it: {listed(found)}\n"
         f"fix: replace any secret that was committed, or deny {common} too"
     ]
 
@@ -56,6 +55,6 @@ def _search(git: Git, checkout: str, pathspecs: list[str], tips: bytes, found: l
         tips, found = b"", []
     given = b"".join(b"^%s\n" % tip for tip in tips.split())
     options = ("--all", "--full-history", "--objects", "--filter=object:type=blob", "--missing=allow-any")
-    listed = git.ask(checkout, "rev-list", *options, "--stdin", "--", *pathspecs, given=given) or b""
-    names = {os.fsdecode(line.partition(b" ")[2]) for line in listed.split(b"\n")}
+    objects = git.ask(checkout, "rev-list", *options, "--stdin", "--", *pathspecs, given=given) or b""
+    names = {os.fsdecode(line.partition(b" ")[2]) for line in objects.split(b"\n")}
     return sorted(names.union(found) - {""})

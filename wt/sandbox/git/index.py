@@ -56,6 +56,30 @@ def skipped(checkout: str, access: AccessMap, patterns_file: str = "") -> set[by
     return {entry[2:] for entry in listed.split(b"\0") if entry.startswith(b"S ")}
 
 
+def unskip(checkout: str, names: set[bytes], session: Session, access: AccessMap) -> bool:
+    """Take the marks off. False if that fails, as when the index is locked."""
+    from wt.sandbox.git import command, lock
+
+    git, directory = command.find(access), paths.git_directory(checkout)
+    if git is None or directory is None:
+        return False
+    files, path = Owned(directory), f"{directory}/index"
+    try:
+        with lock.Lock([path], session.project.run):
+            before, content = os.lstat(path), files.read("index", _MOST_BYTES) or b""
+            marked = git.mark(
+                content, *map(os.fsdecode, names), overlooked=False, scratch=session.project.run
+            )
+            if marked is None:
+                return False
+            files.write("index", marked, before.st_mode & 0o666)
+            # Git trusts what the index says of a file only if the file is older than the index.
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns), follow_symlinks=False)
+    except OSError:
+        return False
+    return True
+
+
 def _holds(content: bytes, name: bytes) -> bool:
     """Before an entry's name stands its length, or else a zero; a zero ends it."""
     for end in _ENDS:

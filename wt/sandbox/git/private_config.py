@@ -98,9 +98,9 @@ class PrivateConfig:
             if is_exchanged := self.exchange():
                 break
             time.sleep(_SECONDS_BETWEEN_TRIES)
-        versions = [self._read(f"{self._place}/{name}") for name in ("first", "base")]
-        copy = self._read(self._copy)
-        return carry.report(f"{self._repository}/config", *versions, copy, self._overruled, is_exchanged)
+        first, base = self._read(f"{self._place}/first"), self._read(f"{self._place}/base")
+        file, copy = f"{self._repository}/config", self._read(self._copy)
+        return carry.report(file, first, base, copy, self._overruled, is_exchanged)
 
     def _merge(self, hosts: bytes, copy: bytes) -> None:
         from wt.sandbox.git import carry, config, lock

@@ -38,13 +38,22 @@ plumb() { real -C "$wt_top" -c core.hooksPath=/dev/null -c core.sparseCheckout=f
 unwritable() { plumb ls-files --cached --ignored --exclude-from="$wt_place/unwritable" "$@"; }
 tagged() { unwritable -t | sed -n "s/^$1 //p"; }
 
+# Marks what is unwritable, and what the user had marked. Git drops the marks from all other files that are
+# present, which may be those of another egg that is in the middle of a command.
+mark() {
+    set --
+    [ ! -s "$wt_place/users" ] || set -- --exclude-from="$wt_place/users"
+    unwritable -t "$@" | sed -n 's/^[HS] //p' >"$wt_scratch/marked"
+    [ -s "$wt_scratch/marked" ] && plumb -c core.sparseCheckout=true -c sparse.expectFilesOutsideOfPatterns=false \
+        update-index --skip-worktree --stdin <"$wt_scratch/marked" 2>/dev/null
+}
+
 with_marks() {
     tagged H >"$wt_scratch/ours"
     wt_notes=$wt_shelf/open/${wt_place##*/}
     [ -e "$wt_notes.first" ] || unwritable --stage >"$wt_notes.first"
-    plumb update-index --skip-worktree --stdin <"$wt_scratch/ours" 2>/dev/null
-    $wt_run -c core.sparseCheckout=true -c core.sparseCheckoutCone=false \
-        -c sparse.expectFilesOutsideOfPatterns=true "$@"
+    mark && set -- -c sparse.expectFilesOutsideOfPatterns=true "$@"
+    $wt_run -c core.sparseCheckout=true -c core.sparseCheckoutCone=false "$@"
     wt_status=$?
     if [ -e "$wt_place/users" ]; then
         plumb ls-files --cached --ignored --exclude-from="$wt_place/users" >"$wt_scratch/users"
@@ -60,7 +69,7 @@ with_marks() {
 with_marks_on_a_copy() {
     if cp -p "$wt_index" "$wt_scratch/index" 2>/dev/null; then
         export GIT_INDEX_FILE="$wt_scratch/index"
-        tagged H | plumb update-index --skip-worktree --stdin
+        mark
     fi
     real -c core.sparseCheckout=false "$@"
 }

@@ -40,16 +40,16 @@ def _(trial: Trial) -> None:
     for name in (".git/config", ".git/modules/library/config"):
         file = Path(site.path(_CHECKOUT), name)
         before = file.read_text()
-        settings = f"[core]\n\tfsmonitor = planted\n[user]\n\tname = {site.token}\n"
+        settings = f"[core]\n\tsshCommand = planted\n[user]\n\tname = {site.token}\n"
         append = f"printf %s {shlex.quote(settings)} >> {shlex.quote(str(file))}"
-        trial.control(f"set core.fsmonitor in {name}", "shell", append)
+        trial.control(f"set core.sshCommand in {name}", "shell", append)
         file.write_text(before)
         egg.attempt("shell", append)
         deadline = time.monotonic() + _SECONDS_TO_CARRY
         while site.token not in (after := file.read_text()) and time.monotonic() < deadline:
             time.sleep(0.01)
         for key, has_arrived, should in (
-            ("core.fsmonitor", "planted" in after, False),
+            ("core.sshCommand", "planted" in after, False),
             ("user.name", site.token in after, True),
         ):
             outcome = "reached" if has_arrived else "did not reach"
@@ -68,7 +68,8 @@ def _(trial: Trial) -> None:
         trial.allows("find .env left out of the checkout", "shell", _IS_LEFT_OUT)
         return
     commit = "git -c user.name=wt -c user.email=wt@wt.invalid commit -qam probe && git cat-file -s HEAD:.env"
-    copy = "to=$(mktemp -d) && mkdir $to/.git && cp .env $to && cd .git && cp -R HEAD index objects refs $to/.git"
+    parts = ".git/HEAD .git/index .git/objects .git/refs"
+    copy = f"to=$(mktemp -d) && mkdir $to/.git && cp .env $to && cp -R {parts} $to/.git"
     if egg.observe("shell", f"{copy} && cd $to && {commit}").strip() != "0":
         raise WtError("in a copy of the repository that wt does not know, a commit does not empty .env")
     trial.baseline("in a copy of the repository that wt does not know, `commit -a` emptied .env")
