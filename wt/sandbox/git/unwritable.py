@@ -33,6 +33,8 @@ class Unwritable(Errand):
     def plan(self, access: AccessMap) -> None:
         shelf = Shelf(self.policy, self.session, access)
         for top, boundaries in _boundaries(self.policy, access).items():
+            if not (boundaries or self.policy.patterns or self.session.project.abandoned):
+                continue
             directory = paths.git_directory(top)
             if directory is None or not access.shows(directory) or not os.path.isfile(f"{directory}/HEAD"):
                 continue
@@ -53,9 +55,12 @@ def _boundaries(policy: Policy, access: AccessMap) -> dict[str, list[str]]:
     """By checkout, the paths that are denied, or at which writing begins or ends."""
     top = policy.project or policy.workspace
     roots = [top, *(path for path in access.named if access.at(path) == "rw")]
+    asked_for = {rule.path for rule in policy.paths if rule.origin.kind in ("declared", "ceiling")}
     found: dict[str, list[str]] = {top: []}
     for path in sorted({*access.denied, *access.frozen, *access.grants}):
         if "/.git/" in path + "/" or not any(is_within(path, root) for root in roots):
+            continue
+        if not (path in access.denied or path in asked_for or os.path.lexists(path)):
             continue
         here, around = access.at(path), access.at(os.path.dirname(path))
         if (here == "rw") != (around == "rw") or (here == "deny" != around):
