@@ -69,7 +69,7 @@ def as_json(policy: Policy, home: Iterable[tuple[str, str]] = ()) -> dict[str, A
             for rule in policy.paths
             if rule.mode in ("ro", "rw")
         ],
-        "deny": ["/"] * policy.jail + paths("deny"),
+        "deny": ["/"] * policy.jail + paths("deny") + [rule.path for rule in policy.patterns],
         "deny_write": paths("deny-write"),
         "drilled": entries(added("automatic")),
         "derived": entries(added("derived")),
@@ -142,6 +142,8 @@ def _rows(policy: Policy, home: Iterable[tuple[str, str]]) -> Iterator[_Row]:
             yield _Row("write_dir", rule.path, rule.origin)
         else:
             yield _Row("path", f"{rule.mode}:{rule.path}", rule.origin)
+    for pattern in policy.patterns:
+        yield _Row("path", f"deny:{pattern.path}", pattern.origin)
     for path in policy.spared:
         yield _Row("path", f"ro:{path}", Origin("automatic", "SSH needs it to recognise servers"))
     for domain in policy.network.domains:

@@ -89,6 +89,15 @@ class AccessMap:
         if self.at(path) == "rw" and path not in self.named:
             self.grants[path] = "ro"
 
+    def deny(self, path: str) -> None:
+        """Hide a path, as a `deny` rule for it does."""
+        target = self._follow(path)
+        if os.path.islink(path):
+            directory, name = os.path.split(path)
+            self.denied_links.add(os.path.join(resolve(directory).path, name))
+        if not _is_discarded(path, target):
+            self.denied.update([target, *self.table.names_for(target)])
+
     def substitute(self, path: str, source: str, *, writable: bool) -> None:
         """Show `source` at `path`, even a denied one. No egg may be able to replace `source` by name.
 
@@ -191,17 +200,13 @@ class AccessMap:
         return any(is_within(directory, root) for root in roots if root != "/")
 
     def _restrict(self, rule: PathRule) -> None:
-        path = self._follow(rule.path)
         if rule.mode == "deny":
-            if os.path.islink(rule.path):
-                directory, name = os.path.split(rule.path)
-                self.denied_links.add(os.path.join(resolve(directory).path, name))
-            if not _is_discarded(rule.path, path):
-                self.denied.add(path)
+            self.deny(rule.path)
         elif rule.mode == "deny-write":
+            path = self._follow(rule.path)
             self.frozen.update([path, *self.table.names_for(path)])
         else:
-            self.pinned.add(path)
+            self.pinned.add(self._follow(rule.path))
 
     def _follow(self, path: str) -> str:
         """Where a protected path leads. Its links are pinned, or the egg could point them elsewhere."""

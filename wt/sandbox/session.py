@@ -130,9 +130,9 @@ class Session:
 
             kinds.append(AgentFiles)
         if policy.patterns:
-            from wt.sandbox.patterns import Patterns
+            from wt.sandbox.patterns import DeepPatterns, Patterns
 
-            kinds.append(Patterns)
+            kinds = [Patterns, *kinds, DeepPatterns]
         for kind in (*kinds, Repositories, Autorun, HardLinks):
             self._errands.append(kind(policy, self))
             yield self._errands[-1]

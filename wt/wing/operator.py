@@ -21,7 +21,7 @@ def start_session(cwd: str, *, unsandboxed: bool, **arguments: Any) -> dict[str,
     arguments["environment"] = [f"{name}={value}" for name, value in os.environ.items()]
 
     def start(config: dict[str, Any], call: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        if not unsandboxed and not arguments["config"] and os.path.lexists(os.path.join(cwd, "egg.yaml")):
+        if not unsandboxed and not arguments["config"]:
             # Only here is there a person to ask whether the project's file is trusted.
             backend = arguments["backend"] or config["backend"]
             policy.load(cwd, default_config=config["egg_config"], backend=backend)
