@@ -14,6 +14,7 @@ PATHS = st.sampled_from(["/h", "/h/w", "/h/w/a", "/h/w/ab", "/x"])
 def layer_of(fs=(), domains=(), settings=None):
     document = {"fs": [(*rule, 1) for rule in fs], "domains": [(pattern, 1) for pattern in domains]}
     document |= {
+        "patterns": [],
         "ports": [],
         "env": [],
         "settings": {key: (value, 1) for key, value in (settings or {}).items()},

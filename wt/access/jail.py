@@ -16,12 +16,14 @@ from wt._errors import PolicyError
 from wt._paths import is_within
 from wt._text import printable
 from wt.access import policy_roots, workspaces
-from wt.policy import assembly, ceiling, files, guards, layers, loading, profiles, trust, widening
+from wt.policy import assembly, ceiling, guards, layers, loading, profiles, trust, widening
 from wt.policy.agents import PROVIDER_URL
 from wt.policy.cache import Cache
 from wt.policy.chain import Chain
 from wt.policy.layers import Layer, Places
+from wt.policy.memory import View
 from wt.policy.model import Origin, PathRule, Policy
+from wt.policy.sources import Sources, own_file
 from wt.sandbox.mountinfo import MountTable
 
 # The launcher's arguments can be read in the egg, and other people's paths are not for a member to know.
@@ -77,28 +79,23 @@ def load(
     operators = loading.locate(workspace, environ)
     places = Places(operators.workspace, jail.home, operators.state_dirs)
     cache, table = Cache(places.state_dirs[0]), MountTable()
-    own = chosen = _Chain(_own_file(operators, default_config), places, cache, operators.home)
-    path = project_config or os.path.join(places.workspace, "egg.yaml")
-    if project_config or files.exists(path):
-        readable = [chosen_under or places.workspace, *own.contents]
-        readable += [f"{state}/bases" for state in places.state_dirs]
-        closed = [each for each in jail.closed if not is_within(places.workspace, each)]
-        chosen = _Chain(path, places, cache, operators.home, readable, closed)
-        pair = [_jailed(chain.layer, places, chosen.contents) for chain in (chosen, own)]
-        if not trust.is_trusted(chosen, places) and (reasons := widening.reasons(pair[0], pair[1], places)):
-            heading = f"{path} is not trusted, and allows more than this wing's own policy"
-            fix = "narrow it, or ask the operator to run `wt egg trust` there"
-            # A rule can name any link on the host, whose target is not for a member to know.
-            told = [reason.partition(widening.LEADS_TO)[0] for reason in reasons]
-            raise PolicyError(trust.describe(heading, told), fix)
+    sources = _Sources(operators, jail, cache, default_config, project_config, chosen_under)
+    found = sources.find()
+    for chain, reasons in sources.untrusted(found):
+        heading = f"{chain.path} is not trusted, and allows more than this wing's own policy"
+        fix = "narrow it, or ask the operator to run `wt egg trust` there"
+        # A rule can name any link on the host, whose target is not for a member to know.
+        told = [reason.partition(widening.LEADS_TO)[0] for reason in reasons]
+        raise PolicyError(trust.describe(heading, told), fix)
+    found, own = sources.despite_eggs(found), found.own
     if chosen_under:
-        loading.check_choice(chosen, chosen_under, places, lambda there: _outer(there, own, cache, operators))
+        sources.check_choice(found, chosen_under)
 
-    layer = _jailed(chosen.layer, places, chosen.contents)
+    layer = _jailed(found.layer, places, [*found.paths, *own.contents])
     writable = [path for path, rule in layer.grants.items() if rule.mode == "rw" and path != jail.home]
     policy_roots.check(writable, _roots(own, operators), environ.get("PATH", ""), table)
     layer = _without_what_is_others(layer, jail, operators, table)
-    for_operator = Chain(own.path, operators, cache, quote=False).layer
+    for_operator = Chain(own.path, operators, cache, sources.now, quote=False).layer
     tops = [chosen_under or places.workspace, *writable]
     layer = _with_limits_in_operators_home(layer, own.layer, for_operator, tops, jail.home)
 
@@ -112,7 +109,9 @@ def load(
         spared=(),
         sealed=True,
         program=program or "",
-        source=chosen.path,
+        source=found.chosen.path,
+        remembered=loading.remembered(policy, found, list(own.contents), places),
+        warnings=found.warnings,
         egg_writable=assembly.egg_writable(places, own.layer, layer),
         ceiling_source=ceiling.SYSTEM.path if bound else "",
     )
@@ -142,6 +141,35 @@ def agent_settings(environ: Mapping[str, str], default_config: str) -> dict[str,
     return _agent_settings(own, operators)
 
 
+class _Sources(Sources):
+    """A file above the member's part of the project is someone else's: it restricts, and grants nothing."""
+
+    def __init__(
+        self,
+        operators: Places,
+        jail: Jail,
+        cache: Cache,
+        default_config: str | None,
+        project_config: str | None,
+        chosen_under: str | None,
+    ) -> None:
+        places = Places(operators.workspace, jail.home, operators.state_dirs)
+        self._home, self._root = operators.home, chosen_under or places.workspace
+        self._closed = [each for each in jail.closed if not is_within(places.workspace, each)]
+        own = default_config or own_file(operators)
+        super().__init__(places, cache, own, stand_in=project_config, reach=self._root)
+
+    def open(self, path: str, places: Places, view: View) -> Chain:
+        if path == self.own_file:
+            return _Chain(path, places, self.cache, view, self._home)
+        readable = [self._root, places.workspace, *self.open(self.own_file, places, self.now).contents]
+        readable += [f"{state}/bases" for state in places.state_dirs]
+        return _Chain(path, places, self.cache, view, self._home, readable, self._closed)
+
+    def enforced(self, layer: Layer, places: Places, policy_files: Iterable[str]) -> Layer:
+        return _jailed(layer, places, policy_files)
+
+
 class _Chain(Chain):
     """In a rule, ~ is the member's HOME. In a `base`, it stays the operator's, which no member can write."""
 
@@ -150,6 +178,7 @@ class _Chain(Chain):
         path: str,
         places: Places,
         cache: Cache,
+        view: View,
         operators_home: str,
         readable: Sequence[str] = ("/",),
         closed: Sequence[str] = (),
@@ -158,7 +187,7 @@ class _Chain(Chain):
         self._readable = [os.path.realpath(each) for each in readable]
         if path:
             self._require_readable(path)
-        super().__init__(path, places, cache, quote=False)
+        super().__init__(path, places, cache, view, quote=False)
 
     def _base(self, route: tuple[str, ...], name: str, line: int) -> tuple[Layer, int]:
         if name.startswith(("/", "./", "../", "~/")):
@@ -176,24 +205,11 @@ class _Chain(Chain):
             raise PolicyError(cause, "use a file in the project, or a base of the operator's by its name")
 
 
-def _own_file(operators: Places, default_config: str | None) -> str:
-    candidates = (os.path.join(state, "egg.yaml") for state in operators.state_dirs)
-    return default_config or next(filter(files.exists, candidates), "")
-
-
 def _operators_view(environ: Mapping[str, str], default_config: str) -> tuple[Places, Chain]:
     operators = loading.locate("/nonexistent/workspace", environ)
     places = operators.replace(home=f"{operators.workspace}-home")
     cache = Cache(places.state_dirs[0])
-    return operators, _Chain(_own_file(operators, default_config), places, cache, operators.home)
-
-
-def _outer(there: Places, own: Chain, cache: Cache, operators: Places) -> tuple[Chain, bool]:
-    path = os.path.join(there.workspace, "egg.yaml")
-    if not files.exists(path):
-        return _Chain(own.path, there, cache, operators.home), False
-    readable = [there.workspace, *own.contents, *(f"{state}/bases" for state in there.state_dirs)]
-    return _Chain(path, there, cache, operators.home, readable), True
+    return operators, _Chain(default_config or own_file(operators), places, cache, View(), operators.home)
 
 
 def _agent_settings(own: Chain, operators: Places) -> dict[str, str]:
@@ -221,11 +237,7 @@ def _jailed(layer: Layer, places: Places, policy_files: Iterable[str]) -> Layer:
         elif path != "/" and rule.mode == "ro":
             rules.append(rule.replace(mode="deny-write"))
     # The built-in denials keep a person's own secrets from their agent. This HOME holds only the agent's.
-    rules += [
-        rule
-        for rule in layer.restrictions.values()
-        if not (rule.mode == "deny" and rule.origin.kind == "default")
-    ]
+    rules += [rule for rule in layer.restrictions.values() if not (rule.mode == "deny" and rule.is_built_in)]
     rules += [PathRule("deny-write", path, _JAILED) for path in policy_files]
     jailed = layers.of_paths([*rules, PathRule("rw", home, _JAILED), PathRule("deny", "/", _JAILED)])
     return layer.replace(grants=jailed.grants, restrictions=jailed.restrictions)
@@ -274,7 +286,8 @@ def _with_limits_in_operators_home(
         for rule in rules
         if guards.overlaps(target := os.path.realpath(rule.path), shown) and not is_within(home, target)
     ]
-    return layers.merge(layer, layers.of_paths(kept))
+    patterns = {key: rule for key, rule in for_operator.patterns.items() if guards.overlaps(key[0], shown)}
+    return layers.merge(layer, layers.of_paths(kept).replace(patterns=patterns))
 
 
 def _overlaps(grant: str, directory: str, table: MountTable) -> bool:

@@ -49,6 +49,7 @@ def assemble(
         workspace=places.workspace,
         home=places.home,
         paths=(*_effective_grants(layer, suppressed), *restrictions),
+        patterns=tuple(layer.patterns.values()),
         project=project.top(places.workspace, places.home),
         jail=layer.jail,
         spared=spared(layer, places),

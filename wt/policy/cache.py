@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 128
 _MAX_ENTRY_BYTES = 8 << 20
-_PARSER_MODULES = ("document", "grammar", "nodes", "syntax", "values", "wakil", "../_hostnames")
+_PARSER_MODULES = (
+    *("document", "grammar", "nodes", "slips", "syntax", "values", "wakil", "wildcards"),
+    "../_hostnames",
+)
 
 
 class Cache:

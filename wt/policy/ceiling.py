@@ -39,6 +39,7 @@ def parse(text: str | bytes, filename: str) -> Document:
 
 
 def read(location: Location, places: Places, cache: Cache) -> Layer | None:
+    files.refuse_near_miss(location.path)
     if not files.exists(location.path):
         return None
     content = files.read(location.path)
@@ -47,7 +48,8 @@ def read(location: Location, places: Places, cache: Cache) -> Layer | None:
     ceiling = layers.of_document(document, location.path, places, ceiling=True)
 
     # Anyone can set HOME, so `~` also means the home that the account really has.
-    if any(path.startswith("~") for _, path, _ in document["fs"]):
+    written = [path for _, path, _ in document["fs"]] + [path for path, _, _ in document["patterns"]]
+    if any(path.startswith("~") for path in written):
         in_account = layers.of_document(document, location.path, _account_places(places), ceiling=True)
         ceiling = layers.merge(ceiling, in_account)
     # Naming the daemon's socket under `fs` would be the same opt-in by another route.
@@ -60,7 +62,9 @@ def read(location: Location, places: Places, cache: Cache) -> Layer | None:
 
 
 def apply(layer: Layer, ceiling: Layer, suppressed: list[Suppressed]) -> Layer:
-    layer = layers.merge(layer, layers.of_paths(list(ceiling.restrictions.values())))
+    layer = layers.merge(
+        layer, layers.EMPTY.replace(restrictions=ceiling.restrictions, patterns=ceiling.patterns)
+    )
     layer = _cut_opt_ins(_cut_limits(layer, ceiling, suppressed), ceiling, suppressed)
     if ceiling.value("network.bounded"):
         layer = _cut_ports(_cut_domains(layer, ceiling, suppressed), ceiling, suppressed)

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wt.policy.cache import Cache
     from wt.policy.layers import Layer, Places
+    from wt.policy.memory import View
 
 MAX_DEPTH = 10
 MAX_FILES = 64
@@ -20,45 +21,54 @@ MAX_FILES = 64
 class Chain:
     """One policy file, resolved. With no path, the built-in defaults."""
 
-    def __init__(self, path: str, places: Places, cache: Cache, *, quote: bool = True) -> None:
-        self.path = path
+    def __init__(self, path: str, places: Places, cache: Cache, view: View, *, quote: bool = True) -> None:
+        self.path, self.places = path, places
+        # Where its relative paths start.
+        self.directory = places.workspace
         # The exact bytes that were parsed, by path. Trust is bound to these.
         self.contents: dict[str, bytes] = {}
-        self._places, self._cache = places, cache
+        self._cache, self._view = cache, view
+        self._slips: list[tuple[str, str, str, str]] = []
         # Masks can reach a file by many routes, so each is resolved once: (layer, bases beneath it).
         self._resolved: dict[str, tuple[Layer, int]] = {}
         # A link may lead to a secret, which an error must not quote.
         quote = quote and not os.path.islink(path)
         self.layer = self._resolve((path,), quote)[0] if path else layers.defaults(places)
 
+    def refuse_slips(self) -> None:
+        for place, name, problem, fix in self._slips:
+            if not files.exists(self.places.expand(name)):
+                raise PolicyError(printable(f"{place}: this rule {problem}, and no file has that name"), fix)
+
     def _resolve(self, route: tuple[str, ...], quote: bool) -> tuple[Layer, int]:
         path = route[-1]
-        content = self.contents[path] = files.read(path)
+        content = self.contents[path] = self._view.read(path)
         kind: files.Kind = "wakil" if len(route) == 1 and path.lower().endswith(".json") else "egg"
         document = files.parse(content, path, kind, self._cache, quote=quote)
+        self._slips += [(f"{path}:{line}", name, why, fix) for name, why, fix, line in document["slips"]]
 
         masks = dict(document["base"])
         if "name" in masks:
             parent, height = self._base(route, *masks.pop("name"))
         else:
-            parent, height = layers.defaults(self._places), 0
+            parent, height = layers.defaults(self.places), 0
         for section, (name, line) in masks.items():
             source, source_height = self._base(route, name, line)
             parent, height = layers.mask(parent, section, source), max(height, source_height)
-        return layers.merge(parent, layers.of_document(document, path, self._places)), height
+        return layers.merge(parent, layers.of_document(document, path, self.places)), height
 
     def _base(self, route: tuple[str, ...], name: str, line: int) -> tuple[Layer, int]:
         if name == "none":
             return layers.EMPTY, 0
         by_path = name.startswith(("/", "./", "../", "~/"))
         if by_path:
-            candidates = [self._places.expand(name, os.path.dirname(route[-1]))]
+            candidates = [self.places.expand(name, os.path.dirname(route[-1]))]
         else:
-            candidates = [os.path.normpath(f"{state}/bases/{name}.yaml") for state in self._places.state_dirs]
-        path = next(filter(files.exists, candidates), "")
+            candidates = [os.path.normpath(f"{state}/bases/{name}.yaml") for state in self.places.state_dirs]
+        path = next(filter(self._view.exists, candidates), "")
         # A user's own bases/default.yaml comes first, and may itself extend the built-in defaults.
         if name == "default" and (not path or path in route):
-            return layers.defaults(self._places), 0
+            return layers.defaults(self.places), 0
 
         place = f"{route[-1]}:{line}"
         if not path:

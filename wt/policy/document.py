@@ -16,6 +16,10 @@ class Document(TypedDict):
     # Under "name", or under the section that is masked.
     base: dict[str, tuple[str, int]]
     fs: list[tuple[PathMode, str, int]]
+    # Each `deny` with a wildcard: the directory before it, and the rest.
+    patterns: list[tuple[str, str, int]]
+    # For each rule that looks like a slip: the file that must exist, and else the problem and its fix.
+    slips: list[tuple[str, str, str, int]]
     domains: list[tuple[str, int]]
     ports: list[tuple[int, int]]
     env: list[tuple[str, int]]
@@ -23,4 +27,4 @@ class Document(TypedDict):
 
 
 def empty() -> Document:
-    return Document(base={}, fs=[], domains=[], ports=[], env=[], settings={})
+    return Document(base={}, fs=[], patterns=[], slips=[], domains=[], ports=[], env=[], settings={})

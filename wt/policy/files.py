@@ -10,6 +10,7 @@ from wt._text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Literal
 
     from wt.policy.cache import Cache
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     Kind = Literal["egg", "wakil", "ceiling"]
 
 MAX_BYTES = 1 << 20
+_NEAR_ENDINGS = (".yaml", ".yml", ".YAML", ".YML", ".yaml.txt", ".yml.txt", ".yaml.yaml", ".yaml ")
 
 
 def exists(path: str) -> bool:
@@ -29,6 +31,21 @@ def exists(path: str) -> bool:
     except OSError:
         pass
     return True
+
+
+def refuse_near_miss(path: str, read: Iterable[str] = ()) -> None:
+    """A file beside `path` that was meant to be it would be ignored, unless it is among those `read`.
+
+    The names are tried one by one, since a listing would take longer the more the directory holds.
+    """
+    directory, _, stem = path.removesuffix(".yaml").rpartition("/")
+    for start in (stem, f".{stem}", stem.title(), stem.upper()):
+        for near in (f"{directory}/{start}{ending}" for ending in _NEAR_ENDINGS):
+            if near == path or not os.access(near, os.F_OK) or os.path.isdir(near):
+                continue
+            if not any(os.path.exists(each) and os.path.samefile(near, each) for each in (path, *read)):
+                fix = f"move its rules into {stem}.yaml" if exists(path) else f"rename it to {stem}.yaml"
+                raise PolicyError(printable(f"{near} would be ignored: wt reads only {stem}.yaml"), fix)
 
 
 def read(path: str) -> bytes:

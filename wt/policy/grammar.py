@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING
 
-from wt.policy import syntax, values
+from wt.policy import slips, syntax, values, wildcards
 from wt.policy.document import Document, Value, empty
 from wt.policy.nodes import Invalid, Node, refusing
+
+if TYPE_CHECKING:
+    from wt.policy.model import PathMode
 
 Parsers = Mapping[str, Callable[[Node], Value]]
 
@@ -58,7 +62,8 @@ _HINTS = {
 def parse_egg(content: str | bytes, filename: str, *, quote: bool = True) -> Document:
     document = empty()
     with refusing(filename, quote=quote):
-        for key, node in syntax.parse(content).fields(TOP_LEVEL, _HINTS).items():
+        top = _filled(syntax.parse(content), ("base", "audit"))
+        for key, node in top.fields(TOP_LEVEL, _HINTS).items():
             _read_section(document, key, node)
     return document
 
@@ -83,7 +88,8 @@ def _read_section(document: Document, key: str, node: Node) -> None:
         case "base":
             _read_base(document, node)
         case "fs":
-            document["fs"] = [(*values.path_rule(entry), entry.line) for entry in node.items()]
+            for entry in node.items():
+                _read_path_rule(document, *values.path_rule(entry), entry.line)
         case "network":
             fields = _network_fields(node, NETWORK)
             _read_destinations(document, fields)
@@ -91,9 +97,9 @@ def _read_section(document: Document, key: str, node: Node) -> None:
         case "env":
             document["env"] = [(values.variable(entry), entry.line) for entry in node.items()]
         case "resources":
-            _read_settings(document, key, node.fields(RESOURCES), RESOURCES)
+            _read_settings(document, key, _filled(node, RESOURCES).fields(RESOURCES), RESOURCES)
         case "docker":
-            _read_settings(document, key, node.fields(DOCKER), DOCKER)
+            _read_settings(document, key, _filled(node, ("tmpfs_size",)).fields(DOCKER), DOCKER)
         case "shell":
             store(document, key, node.text(), node.line)
         case "agent_settings":
@@ -107,8 +113,27 @@ def _read_section(document: Document, key: str, node: Node) -> None:
                 store(document, key, True, node.line)
 
 
+def _filled(node: Node, keys: Collection[str]) -> Node:
+    """Left out, each of these keys is a protection left off. One with no value is an unfinished edit."""
+    for key, value in node.value.items() if isinstance(node.value, dict) else ():
+        if key.value in keys and value.value in (None, ""):
+            raise Invalid(key, "has no value", "give it one, or remove the line", harmless=True)
+    return node
+
+
+def _read_path_rule(document: Document, mode: PathMode, path: str, line: int) -> None:
+    if slip := slips.find(mode, path):
+        document["slips"].append((*slip, line))
+    directory, pattern = wildcards.split(path)
+    if mode == "deny" and pattern:
+        document["patterns"].append((directory, pattern, line))
+    # Without a star it may also be the very name of a file, such as app/[id].
+    if "*" not in path:
+        document["fs"].append((mode, path, line))
+
+
 def _read_base(document: Document, node: Node) -> None:
-    fields = node.fields(BASE) if isinstance(node.value, dict) else {"name": node}
+    fields = _filled(node, BASE).fields(BASE) if isinstance(node.value, dict) else {"name": node}
     document["base"] = {key: (values.path(name), name.line) for key, name in fields.items()}
     if len(fields) > 1 and "name" in fields and fields["name"].value == "none":
         raise Invalid(
@@ -118,7 +143,7 @@ def _read_base(document: Document, node: Node) -> None:
 
 def _network_fields(node: Node, settings: Parsers) -> dict[str, Node]:
     if isinstance(node.value, dict):
-        return node.fields(("domains", "local_ports", *settings))
+        return _filled(node, settings.keys() - {"log"}).fields(("domains", "local_ports", *settings))
     return {"domains": node}
 
 
@@ -146,7 +171,10 @@ def _read_ceiling_section(document: Document, key: str, node: Node) -> None:
                 if path[0] not in "/~" or ".." in path.split("/") or not path.strip("/."):
                     fix = "write an absolute path other than /, or ~/PATH, without '..'"
                     raise Invalid(entry, "is not a path that a ceiling can deny", fix)
-                document["fs"].append((mode, path, entry.line))
+                # It is checked before it is installed, where the host's files cannot be looked at.
+                if slip := slips.find(mode, path):
+                    raise Invalid(entry, *slip[1:])
+                _read_path_rule(document, mode, path, entry.line)
         case "network":
             fields = _network_fields(node, {})
             store(document, "network.bounded", True, node.line)
@@ -154,7 +182,7 @@ def _read_ceiling_section(document: Document, key: str, node: Node) -> None:
                 store(document, "network.any_port", True, fields.pop("local_ports").line)
             _read_destinations(document, fields)
         case "resources":
-            _read_settings(document, key, node.fields(RESOURCES), RESOURCES)
+            _read_settings(document, key, _filled(node, RESOURCES).fields(RESOURCES), RESOURCES)
         case "docker":
             _read_settings(document, key, node.fields(_CEILING_DOCKER), _CEILING_DOCKER)
         case _:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from wt._record import Record
-from wt.policy.model import DomainRule, EnvRule, Origin, PathRule, PortRule, Setting, Suppressed
+from wt.policy.model import DomainRule, EnvRule, Origin, PathRule, PatternRule, PortRule, Setting, Suppressed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +48,9 @@ class Layer(Record):
     grants: dict[str, PathRule]
     # `deny`, `deny-write` and `deny-rename`, by mode and path.
     restrictions: dict[tuple[str, str], PathRule]
-    # The denials that a child's grant cancelled, by path.
+    # Each `deny` with a wildcard, by its directory and the rest.
+    patterns: dict[tuple[str, str], PatternRule]
+    # The denials that a child's grant cancelled, by path; and the settings that were overruled, by key.
     lifted: dict[str, Suppressed]
     domains: dict[str, DomainRule]
     ports: dict[int, PortRule]
@@ -79,7 +81,7 @@ class Layer(Record):
         return found
 
 
-EMPTY = Layer({}, {}, {}, {}, {}, {}, {})
+EMPTY = Layer({}, {}, {}, {}, {}, {}, {}, {})
 
 
 def defaults(places: Places) -> Layer:
@@ -102,7 +104,9 @@ def of_document(document: Document, filename: str, places: Places, *, ceiling: b
         return Origin("ceiling" if ceiling else "declared", f"{filename}:{line}" if line else filename)
 
     paths = [PathRule(mode, places.expand(path), at(line)) for mode, path, line in document["fs"]]
+    patterns = [PatternRule(places.expand(top), rest, at(line)) for top, rest, line in document["patterns"]]
     return of_paths(paths).replace(
+        patterns={(rule.directory, rule.pattern): rule for rule in patterns},
         domains={pattern: DomainRule(pattern, at(line)) for pattern, line in document["domains"]},
         ports={port: PortRule(port, at(line)) for port, line in document["ports"]},
         env={name: EnvRule(name, at(line)) for name, line in document["env"]},
@@ -120,6 +124,7 @@ def merge(parent: Layer, child: Layer) -> Layer:
     return Layer(
         parent.grants | child.grants,
         restrictions,
+        parent.patterns | child.patterns,
         {path: note for path, note in lifted.items() if ("deny", path) not in restrictions},
         parent.domains | child.domains,
         parent.ports | child.ports,
@@ -131,7 +136,9 @@ def merge(parent: Layer, child: Layer) -> Layer:
 def mask(parent: Layer, section: str, source: Layer) -> Layer:
     """The parent, with one section taken from the source instead."""
     if section == "fs":
-        return parent.replace(grants=source.grants, restrictions=source.restrictions, lifted=source.lifted)
+        return source.replace(
+            domains=parent.domains, ports=parent.ports, env=parent.env, settings=parent.settings
+        )
     if section == "env":
         return parent.replace(env=source.env)
     settings = {key: value for key, value in parent.settings.items() if not key.startswith("network.")}

@@ -7,18 +7,21 @@ import os
 from wt import _paths
 from wt._errors import PolicyError
 from wt._text import printable
-from wt.policy import assembly, files, profiles
+from wt.policy import assembly, profiles
 from wt.policy import ceiling as ceilings
 from wt.policy.cache import Cache
-from wt.policy.chain import Chain
 from wt.policy.layers import Places
+from wt.policy.memory import POLICY, Memory
 from wt.policy.model import Policy
+from wt.policy.sources import Named, Sources, own_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Mapping, Sequence
 
+    from wt.policy.chain import Chain
     from wt.policy.layers import Layer
+    from wt.policy.sources import Found
 
     StrPath = str | os.PathLike[str]
 
@@ -63,7 +66,8 @@ def load(
 
     places = locate(workspace, environ)
     cache = Cache(places.state_dirs[0])
-    named, places = _named_policy(config, places, cache)
+    sources = _named_policy(config, places, cache)
+    named, places = (sources.find().chosen, sources.places) if sources else (None, places)
     wakil_mode = named.layer.value("wakil.exec_mode") if named else ""
     bound = ceilings.read(ceiling, places, cache)
 
@@ -71,21 +75,29 @@ def load(
         policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
-        own = (_own_policy_if_valid if named else _own_policy)(places, cache, default_config)
-        project = None if named else _project_policy(places, cache, project_config)
-        chosen = named or project or own
-        untrusted = _check_trust(project, own, places, in_docker, prompt, preview) if project else ()
+        sources = sources or Sources(
+            places, cache, default_config or own_file(places), stand_in=project_config
+        )
+        sources.in_docker = in_docker
+        found = sources.find()
+        untrusted = _check_trust(sources, found, prompt, preview)
+        found = found if untrusted else sources.despite_eggs(found)
         if chosen_under:
-            check_choice(chosen, chosen_under, places, lambda there: _in_force(there, cache, default_config))
+            sources.check_choice(found, chosen_under)
 
-        read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
-        layer = assembly.with_protections(chosen.layer, places, read)
+        fixed = [*found.own.contents, *([ceiling.path] if bound else []), *(found.paths if named else ())]
+        layer = assembly.with_protections(found.layer, places, [*found.paths, *fixed])
         if in_docker:
             policy = _for_docker(layer, overrides, bound, agent, places, environ)
         else:
             policy, _ = assembly.assemble(layer, bound, agent, places, environ)
-        writable = assembly.egg_writable(places, own.layer, layer)
-        policy = policy.replace(source=chosen.path, untrusted=untrusted, egg_writable=writable)
+        policy = policy.replace(
+            source=found.chosen.path,
+            remembered=remembered(policy, found, fixed, places),
+            untrusted=untrusted,
+            egg_writable=assembly.egg_writable(places, found.own.layer, layer),
+            warnings=(*found.warnings, *policy.warnings),
+        )
 
     if agent is not None:
         profile = profiles.find(agent)
@@ -106,53 +118,42 @@ def locate(workspace: StrPath, environ: Mapping[str, str]) -> Places:
     )
 
 
-def trust_project(places: Places) -> tuple[list[str], list[str]]:
-    """Record trust in the workspace's egg.yaml. Gives the files covered, and what they add on any backend."""
+def remembered(policy: Policy, found: Found, fixed: Sequence[str], places: Places) -> tuple[str, ...]:
+    """The project's files that are read-only just because they are policy, and not by anyone's rule."""
+    if not Memory(places.state_dirs[0]).can_be_kept():
+        return ()
+    ruled = [
+        rule.path
+        for rule in policy.paths
+        if rule.mode in ("deny", "deny-write") and rule.origin.kind in ("declared", "ceiling")
+    ]
+    return tuple(
+        path
+        for path in dict.fromkeys((*found.paths, f"{policy.workspace}/{POLICY}"))
+        if _paths.is_within(path, policy.project)
+        and not any(_paths.is_within(path, each) for each in (*fixed, *ruled))
+    )
+
+
+def trust_project(places: Places) -> tuple[list[str], list[str], list[str]]:
+    """Record trust in the nearest egg.yaml, and accept what eggs have done to the files that apply here.
+
+    Gives the files trusted, what they add on any backend, and the paths whose change was accepted.
+    """
     from wt.policy import trust
 
-    cache = Cache(places.state_dirs[0])
-    project, own = _project_policy(places, cache), _own_policy(places, cache)
-    if project is None:
-        cause = printable(f"there is no egg.yaml in {places.workspace}")
-        raise PolicyError(cause, "run this in the directory that holds it")
-    reasons = [
-        reason for docker in (False, True) for reason in _excess(project, own, places, in_docker=docker)
-    ]
-    trust.grant(project, places)
-    return list(project.contents), list(dict.fromkeys(reasons))
-
-
-def _own_policy(places: Places, cache: Cache, path: str | None = None) -> Chain:
-    candidates = (os.path.join(state, "egg.yaml") for state in places.state_dirs)
-    return Chain(path or next(filter(files.exists, candidates), ""), places, cache)
-
-
-def _own_policy_if_valid(places: Places, cache: Cache, path: str | None) -> Chain:
-    """Under --config it is read only to be protected, since it decides what later projects may do unasked."""
-    try:
-        return _own_policy(places, cache, path)
-    except PolicyError:
-        return Chain("", places, cache)
-
-
-def _project_policy(places: Places, cache: Cache, path: str | None = None) -> Chain | None:
-    if path:
-        # Whoever named it may not be allowed to read it.
-        return Chain(path, places, cache, quote=False)
-    path = os.path.join(places.workspace, "egg.yaml")
-    return Chain(path, places, cache) if files.exists(path) else None
-
-
-def _excess(project: Chain, own: Chain, places: Places, *, in_docker: bool) -> tuple[str, ...]:
-    """How the project's policy is wider than the user's own, as each would be enforced."""
-    from wt.policy import widening
-
-    pair = [assembly.with_protections(chain.layer, places, project.contents) for chain in (project, own)]
-    if in_docker:
-        from wt.policy import docker
-
-        pair = [docker.with_default_limits(layer) for layer in pair]
-    return widening.reasons(pair[0], pair[1], places)
+    sources = Sources(places, Cache(places.state_dirs[0]), own_file(places))
+    nearest = next(iter(sources.find().projects), None)
+    accepted = sources.accept_changes(sources.now.seen)
+    if nearest is None:
+        if not accepted:
+            cause = printable(f"no egg.yaml applies in {places.workspace}")
+            raise PolicyError(cause, "run this in the directory that holds it")
+        return [], [], accepted
+    reasons = list(sources.excess(nearest))
+    sources.in_docker = True
+    trust.grant(nearest)
+    return list(nearest.contents), list(dict.fromkeys((*reasons, *sources.excess(nearest)))), accepted
 
 
 def _check_request(
@@ -172,60 +173,30 @@ def _check_request(
         )
 
 
-def _named_policy(config: StrPath | None, places: Places, cache: Cache) -> tuple[Chain | None, Places]:
+def _named_policy(config: StrPath | None, places: Places, cache: Cache) -> Sources | None:
     if config is None:
-        return None, places
+        return None
     if not os.fspath(config):
         raise PolicyError("--config was given an empty path", "name a policy file")
-    named = Chain(places.expand(os.fspath(config), os.getcwd()), places, cache)
-    if named.layer.value("wakil.host_work_dir"):
+    path = places.expand(os.fspath(config), os.getcwd())
+    sources = Named(path, places, cache)
+    layer = sources.open(path, places, sources.now).layer
+    if layer.value("wakil.host_work_dir"):
         from wt.policy import docker
 
-        places = places.replace(workspace=docker.wakil_workspace(named.layer, places))
-        named = Chain(named.path, places, cache)
-    return named, places
+        sources.places = places.replace(workspace=docker.wakil_workspace(layer, places))
+    return sources
 
 
-def _check_trust(
-    project: Chain, own: Chain, places: Places, in_docker: bool, prompt: bool, preview: bool
-) -> tuple[str, ...]:
-    from wt.policy import trust
+def _check_trust(sources: Sources, found: Found, prompt: bool, preview: bool) -> tuple[str, ...]:
+    for chain, reasons in sources.untrusted(found):
+        from wt.policy import trust
 
-    reasons = () if trust.is_trusted(project, places) else _excess(project, own, places, in_docker=in_docker)
-    if reasons and not preview:
-        trust.obtain(project, places, reasons, prompt=prompt)
-        return ()
-    return reasons
-
-
-def _in_force(places: Places, cache: Cache, default_config: str | None) -> tuple[Chain, bool]:
-    project = _project_policy(places, cache)
-    return project or _own_policy(places, cache, default_config), project is not None
-
-
-def check_choice(
-    chosen: Chain, top: str, places: Places, in_force: Callable[[Places], tuple[Chain, bool]]
-) -> None:
-    """A subdirectory has no egg.yaml of its project's, and moves every rule with a relative path.
-
-    `in_force` gives the policy of a directory above it, and whether that is a project's.
-    """
-    from wt.policy import trust, widening
-
-    if trust.is_trusted(chosen, places):
-        return
-    directory = places.workspace
-    while directory != top and _paths.is_within(directory, top):
-        directory = os.path.dirname(directory)
-        chain, is_a_projects = in_force(places.replace(workspace=directory))
-        outer = chain.layer
-        if not is_a_projects:
-            # The user's own grants are meant to follow the workspace.
-            moved = {path: rule for path, rule in chosen.layer.grants.items() if path != places.workspace}
-            outer = outer.replace(grants=moved | outer.grants)
-        if reasons := widening.reasons_beneath(chosen.layer, outer, places):
-            heading = f"the policy in {places.workspace} allows more than the one in {directory}"
-            raise PolicyError(trust.describe(heading, reasons), printable(f"give {directory} as cwd"))
+        if preview:
+            return reasons
+        trust.obtain(chain, reasons, prompt=prompt)
+        sources.accept_changes(chain.contents)
+    return ()
 
 
 def _for_docker(

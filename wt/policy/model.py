@@ -30,6 +30,10 @@ class PathRule(Record):
     # An agent's own directory, which is created when it is missing.
     create: bool = False
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.origin.kind == "default"
+
 
 class PatternRule(Record):
     """A `deny` with wildcards: the directory before the first of them, and the rest."""
@@ -37,6 +41,10 @@ class PatternRule(Record):
     directory: str
     pattern: str
     origin: Origin
+
+    @property
+    def path(self) -> str:
+        return f"{self.directory.rstrip('/')}/{self.pattern}"
 
 
 class DomainRule(Record):

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from wt.policy.layers import Places
 
 
-def is_trusted(project: Chain, places: Places) -> bool:
-    expected = _record(project, places)
+def is_trusted(project: Chain) -> bool:
+    places = project.places
+    expected = _record(project)
     try:
         with open(os.open(_record_path(places), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
@@ -31,9 +32,10 @@ def is_trusted(project: Chain, places: Places) -> bool:
         return False
 
 
-def grant(project: Chain, places: Places) -> None:
+def grant(project: Chain) -> None:
+    places = project.places
     try:
-        files.write_private(places.state_dirs[0], _record_path(places), _record(project, places))
+        files.write_private(places.state_dirs[0], _record_path(places), _record(project))
     except OSError as error:
         cause = printable(f"cannot record trust in {places.state_dirs[0]}: {error.strerror}")
         raise PolicyError(cause, "make it writable, or name the policy with --config") from None
@@ -48,13 +50,13 @@ def revoke(places: Places) -> bool:
     return True
 
 
-def obtain(project: Chain, places: Places, reasons: Sequence[str], *, prompt: bool) -> None:
+def obtain(project: Chain, reasons: Sequence[str], *, prompt: bool) -> None:
     """Ask if someone is there to answer; raise PolicyError unless the answer is yes."""
     summary = describe(f"{project.path} is not trusted, and allows more than your own policy", reasons)
     if prompt and _has_terminal():
         tell(summary)
         if _confirmed():
-            grant(project, places)
+            grant(project)
             return
         summary = printable(f"{project.path} was not trusted")
     raise PolicyError(summary, "read it, then run `wt egg trust` in its directory; or use --config FILE")
@@ -82,8 +84,8 @@ def _confirmed() -> bool:
     return os.read(0, 1024).strip().lower() in (b"y", b"yes")
 
 
-def _record(project: Chain, places: Places) -> bytes:
-    parts = [os.fsencode(places.workspace)]
+def _record(project: Chain) -> bytes:
+    parts = [os.fsencode(project.directory)]
     for path, content in project.contents.items():
         parts += [os.fsencode(path), content]
     return b"wt trust 1\n" + b"".join(b"%d\n%s\n" % (len(part), part) for part in parts)

@@ -10,6 +10,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, cast
 
 from wt import _hostnames
+from wt.policy import wildcards
 from wt.policy.nodes import Invalid, Node, closest
 
 if TYPE_CHECKING:
@@ -152,11 +153,13 @@ def variable(node: Node) -> str:
 def path_rule(node: Node) -> tuple[PathMode, str]:
     if isinstance(node.value, dict) and len(node.value) == 1:
         ((key, value),) = node.value.items()
+        if key.value in PATH_MODES and value.value is None:
+            raise Invalid(key, "has no path", f"write one such as {key.value}:./data", harmless=True)
         written = Node(f"{key.value}: {value.value if isinstance(value.value, str) else 'PATH'}", node.line)
         nearest = str(written.value).replace(": ", ":", 1)
         raise Invalid(written, "has a space after the colon", "write MODE:PATH", nearest)
     text = node.text()
-    if spaced := re.match(f"({_ANY_MODE}) +:? *(.+)", text):
+    if spaced := re.match(f"({_ANY_MODE})(?: +:?|[=;\uff1a]) *(.+)", text):
         raise Invalid(
             node, "needs a colon right after the mode", "write MODE:PATH", ":".join(spaced.groups())
         )
@@ -168,6 +171,8 @@ def path_rule(node: Node) -> tuple[PathMode, str]:
         fix = f"start it with one of {', '.join(f'{known}:' for known in PATH_MODES)}"
         raise Invalid(node, "has an unknown mode", fix, meant and f"{meant}:{rest}")
     _check_path(node, rest, f"{mode}:")
+    if mode == "deny":
+        _check_pattern(node, rest)
     return cast("PathMode", mode), rest
 
 
@@ -193,12 +198,24 @@ def _check_path(node: Node, text: str, prefix: str) -> None:
         home = re.sub(r"^\$(HOME\b|\{HOME\})", "~", text)
         fix = "write the path out; only ~ is expanded"
         raise Invalid(node, "holds a variable", fix, prefix + home if "$" not in home else "")
-    if "*" in text:
+    if "*" in text and prefix != "deny:":
         directory = text.rstrip("*")
         nearest = prefix + directory if directory.endswith("/") and "*" not in directory else ""
-        raise Invalid(node, "holds a wildcard", "name a file or directory; it covers all beneath it", nearest)
+        fix = "name a file or directory; it covers all beneath it"
+        raise Invalid(node, "holds a wildcard, which only deny: takes", fix, nearest)
     if re.match(r"~[^/]", text):
         raise Invalid(node, "starts with a ~ that is not expanded", "write ~/PATH, or an absolute path")
+
+
+def _check_pattern(node: Node, text: str) -> None:
+    names = wildcards.split(text)[1].split("/")
+    if ".." in names:
+        raise Invalid(node, "has '..' after a wildcard", "write the path without it")
+    if any("**" in name and name != "**" for name in names):
+        fix = "write ** as a name by itself, as in deny:./**/*.key"
+        raise Invalid(node, "has ** inside a name", fix)
+    if "[[:" in text:
+        raise Invalid(node, "names a class of characters", "list them, as in [0-9]")
 
 
 def image(node: Node) -> str:

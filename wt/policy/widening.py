@@ -14,7 +14,7 @@ from wt.policy.ceiling import LIMITS, OPT_INS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from wt.policy.layers import Layer, Places
     from wt.policy.model import PathRule
@@ -28,6 +28,8 @@ def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
     return (
         *_new_grants(project, own, places),
         *_lost_restrictions(project, own, places),
+        *_lost_patterns(project, own),
+        *(f"drops ro:{rule.path}" for rule in lost_read_only(project, own, places)),
         *_network(project, own),
         *_environment(project, own),
         *_settings(project, own),
@@ -48,11 +50,10 @@ def reasons_beneath(inner: Layer, outer: Layer, places: Places) -> tuple[str, ..
     return reasons(inner, outer.replace(grants=grants, restrictions=at_stake), places)
 
 
-def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
-    if own.jail and not project.jail:
-        yield "leaves the deny:/ jail"
+def wider_grants(rules: Iterable[PathRule], own: Layer, places: Places) -> Iterator[PathRule]:
+    """Those of the grants that give something which `own` does not."""
     allowed = _grants(own)
-    new = [rule for path, rule in _grants(project).items() if rule.mode != _mode(allowed.get(path))]
+    new = [rule for rule in rules if rule.mode != _mode(allowed.get(rule.path))]
     if not new:
         return
     # The user's `ro` on a link makes its target read-only. It opens nothing: an egg may have made the link.
@@ -65,8 +66,38 @@ def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
             for path in {rule.path, target}
             for grants in (allowed, narrowed)
         ) or (rule.mode == "rw" and guards.overlaps(target, guarded)):
-            verb = "writes" if rule.mode == "rw" else "reads"
-            yield f"{verb} {rule.path}" + (f"{LEADS_TO}{target}" if target != rule.path else "")
+            yield rule
+
+
+def lost_read_only(project: Layer, own: Layer, places: Places) -> Iterator[PathRule]:
+    """The `ro` rules of `own` that the project lacks, and without which something could be written."""
+    grants = _grants(project)
+    dropped = [
+        rule
+        for path, rule in _grants(own).items()
+        if rule.mode == "ro" and path not in grants and ("deny-write", path) not in project.restrictions
+    ]
+    if not dropped:
+        return
+    # A grant on a link opens its target.
+    grants = {os.path.realpath(path): rule for path, rule in grants.items() if rule.mode == "rw"} | grants
+    agents_own = guards.agents_directories(places)
+    agents_own += [os.path.realpath(path) for path in agents_own]
+    for rule in dropped:
+        if any(
+            _mode(layers.deepest(grants, path)) == "rw" or _opened_for_agent_or_git(path, agents_own, places)
+            for path in {rule.path, os.path.realpath(rule.path)}
+        ):
+            yield rule
+
+
+def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
+    if own.jail and not project.jail:
+        yield "leaves the deny:/ jail"
+    in_force = [rule for path, rule in _grants(project).items() if not project.denial(path)]
+    for rule in wider_grants(in_force, own, places):
+        verb, target = "writes" if rule.mode == "rw" else "reads", os.path.realpath(rule.path)
+        yield f"{verb} {rule.path}" + (f"{LEADS_TO}{target}" if target != rule.path else "")
 
 
 def _grants(layer: Layer) -> dict[str, PathRule]:
@@ -101,28 +132,16 @@ def _lost_restrictions(project: Layer, own: Layer, places: Places) -> Iterator[s
         and key not in project.restrictions
         and ("deny", rule.path) not in project.restrictions
     ]
-    agents_own = guards.agents_directories(places)
-    grants = _grants(project)
     if lost and project.jail:
-        lost = _shown_in_jail(lost, [*grants, *agents_own], places)
+        lost = _shown_in_jail(lost, [*_grants(project), *guards.agents_directories(places)], places)
     for rule in lost:
         yield f"drops {rule.mode}:{rule.path}"
 
-    dropped = [rule for path, rule in _grants(own).items() if path not in grants]
-    if not dropped:
-        return
-    # A grant on a link opens its target.
-    grants = {os.path.realpath(path): rule for path, rule in grants.items() if rule.mode == "rw"} | grants
-    agents_own += [os.path.realpath(path) for path in agents_own]
-    for rule in dropped:
-        paths = {rule.path, os.path.realpath(rule.path)}
-        writable = any(_mode(layers.deepest(grants, path)) == "rw" for path in paths)
-        if rule.mode == "ro":
-            if writable or any(_opened_for_agent_or_git(path, agents_own, places) for path in paths):
-                yield f"drops ro:{rule.path}"
-        # A repository is guarded only where a rule names its checkout.
-        elif writable and os.path.lexists(f"{rule.path}/.git"):
-            yield f"writes the hooks of {rule.path}"
+
+def _lost_patterns(project: Layer, own: Layer) -> Iterator[str]:
+    for key, rule in own.patterns.items():
+        if key not in project.patterns and not project.denial(rule.directory):
+            yield f"drops deny:{rule.path}"
 
 
 def _opened_for_agent_or_git(path: str, agents_own: list[str], places: Places) -> bool:

@@ -1,0 +1,239 @@
+"""Finds the files that apply in a directory, and what they come to together. On the launch path."""
+
+from __future__ import annotations
+
+import os
+
+from wt._errors import PolicyError
+from wt._paths import is_within
+from wt._record import Record
+from wt._text import printable
+from wt.policy import assembly, files, layers, project
+from wt.policy.chain import Chain
+from wt.policy.memory import POLICY, Memory, View
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+
+    from wt.policy.cache import Cache
+    from wt.policy.layers import Layer, Places
+
+
+class Found(Record):
+    layer: Layer
+    own: Chain
+    # The file whose grants count: the nearest egg.yaml, or else the user's own.
+    chosen: Chain
+    # Every egg.yaml from the workspace to the top of its repository.
+    projects: tuple[Chain, ...] = ()
+    # The project's files, bases included.
+    paths: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Sources:
+    """For one workspace. A shared wing replaces how a file is opened and how a layer is enforced."""
+
+    def __init__(
+        self,
+        places: Places,
+        cache: Cache,
+        own_file: str,
+        *,
+        stand_in: str | None = None,
+        reach: str = "/",
+        in_docker: bool = False,
+    ) -> None:
+        """`stand_in` replaces the workspace's egg.yaml. One outside `reach` restricts, and grants nothing."""
+        self.places, self.cache, self.own_file = places, cache, own_file
+        self._stand_in, self._reach, self.in_docker = stand_in, reach, in_docker
+        self.now = View()
+        # Before any file is read, since an egg that puts its change back takes its snapshot with it.
+        self._snapshots = list(Memory(places.state_dirs[0]).snapshots().values())
+
+    def open(self, path: str, places: Places, view: View) -> Chain:
+        # Whoever named a stand-in may not be allowed to read it.
+        return Chain(path, places, self.cache, view, quote=path != self._stand_in)
+
+    def enforced(self, layer: Layer, places: Places, policy_files: Iterable[str]) -> Layer:
+        layer = assembly.with_protections(layer, places, policy_files)
+        if self.in_docker:
+            from wt.policy import docker
+
+            return docker.with_default_limits(layer)
+        return layer
+
+    def find(self) -> Found:
+        """As the files are now. Refuses one that would be ignored, and a rule that names no file."""
+        found = self.resolve(self.places.workspace, self.now)
+        for directory in project.directories(self.places.workspace, self.places.home, self.now):
+            files.refuse_near_miss(f"{directory}/{POLICY}", [*found.paths, *found.own.contents])
+        for chain in (found.own, *found.projects):
+            chain.refuse_slips()
+        return found
+
+    def resolve(self, workspace: str, view: View) -> Found:
+        way = project.directories(workspace, self.places.home, view)
+        paths = {each: f"{each}/{POLICY}" for each in way if view.exists(f"{each}/{POLICY}")}
+        if self._stand_in and workspace == self.places.workspace:
+            paths[workspace] = self._stand_in
+        projects = [self.open(paths[each], self._at(each), view) for each in way if each in paths]
+        own = self._own(workspace)
+        if not projects and not self.own_file:
+            return Found(own.layer, own, own)
+        from wt.policy import holding
+
+        chosen, layer = own, own.layer
+        if projects and is_within(projects[0].directory, self._reach):
+            chosen = projects[0]
+            layer = holding.hold_users(_moved(chosen, workspace), own.layer, own.places)
+        # The user's `deny:./.env` also means the one at the top, wherever below it the egg starts.
+        for above in map(self._own, way[1:] if self.own_file else ()):
+            if above.directory == chosen.directory:
+                layer = holding.hold(layer, above.layer, above.places)
+            layer = holding.hold_denials(layer, above.layer)
+        for chain in projects:
+            layer = holding.hold(layer, chain.layer, chain.places)
+        read = tuple(path for chain in projects for path in chain.contents)
+        return Found(layer, own, chosen, tuple(projects), read)
+
+    def untrusted(self, found: Found) -> Iterator[tuple[Chain, tuple[str, ...]]]:
+        """Each file that needs trust and has none, with the reasons."""
+        for chain in found.projects:
+            from wt.policy import trust
+
+            if not trust.is_trusted(chain) and (reasons := self.excess(chain, whole=chain is found.chosen)):
+                yield chain, reasons
+
+    def excess(self, chain: Chain, *, whole: bool = True) -> tuple[str, ...]:
+        """How a file is wider than the user's own. It is judged where it lies, whatever the workspace.
+
+        Of one that only restricts, the limits still count: they may be above the built-in ones.
+        """
+        from wt.policy import holding
+
+        own = self._own(chain.directory).layer
+        if whole:
+            asked = holding.hold_users(chain.layer, own, chain.places)
+        else:
+            asked = holding.hold_denials(own, chain.layer)
+        return self._wider(asked, own, chain.places, chain.contents)
+
+    def despite_eggs(self, found: Found) -> Found:
+        """With the earlier rules in force, if an egg may have loosened them."""
+        states = dict(self.now.seen)
+        for start in reversed(range(len(self._snapshots))):
+            if changed := self._snapshots[start].differences(states):
+                view = View(self._snapshots[start:], self.now)
+                found = self._no_looser_than(view, found, changed[0])
+                states = {path: view.state(path) for path in (*states, *view.seen)}
+        return found
+
+    def accept_changes(self, states: Mapping[str, bytes | None]) -> list[str]:
+        """Gives the paths of those that an egg may have changed."""
+        try:
+            with Memory(self.places.state_dirs[0]) as memory:
+                changed = memory.accept(states)
+                self._snapshots = list(memory.snapshots().values())
+        except OSError as error:
+            cause = printable(f"cannot record trust in {self.places.state_dirs[0]}: {error.strerror}")
+            raise PolicyError(cause, "make it writable, or name the policy with --config") from None
+        return changed
+
+    def check_choice(self, found: Found, top: str) -> None:
+        """A program picked the workspace under `top`. It must gain nothing over a directory on the way."""
+        from wt.policy import trust, widening
+
+        if found.chosen is not found.own and trust.is_trusted(found.chosen):
+            return
+        workspace = self.places.workspace
+        for directory in layers.lineage(workspace):
+            if directory == workspace or not is_within(directory, top):
+                continue
+            there = self.resolve(directory, self.now)
+            outer = there.layer
+            if there.chosen is there.own:
+                # The user's own grants are meant to follow the workspace.
+                moved = {path: rule for path, rule in found.layer.grants.items() if path != workspace}
+                outer = outer.replace(grants=moved | outer.grants)
+            if reasons := widening.reasons_beneath(found.layer, outer, self.places):
+                heading = f"the policy in {workspace} allows more than the one in {directory}"
+                raise PolicyError(trust.describe(heading, reasons), printable(f"give {directory} as cwd"))
+
+    def _no_looser_than(self, view: View, found: Found, changed: str) -> Found:
+        from wt.policy import holding
+
+        change = f"{changed} changed while an egg was running"
+        fix = "check it, then run `wt egg trust` to accept the change"
+        try:
+            earlier = self.resolve(self.places.workspace, view)
+        except PolicyError:
+            raise PolicyError(printable(f"{change}, and the earlier policy cannot be read"), fix) from None
+        paths = tuple(dict.fromkeys((*found.paths, *earlier.paths)))
+        if not self._wider(found.layer, earlier.layer, self.places, paths):
+            return found
+        if any(self.untrusted(earlier)):
+            raise PolicyError(printable(f"{change}, and the earlier policy is not trusted"), fix)
+        # What the change tightened holds as well, unless even that would raise a built-in limit.
+        layer = holding.hold(earlier.layer, found.layer, self.places)
+        if self._wider(layer, earlier.layer, self.places, paths):
+            layer = earlier.layer
+        warning = printable(f"{change}, so the earlier, stricter rules still hold; {fix}")
+        return earlier.replace(layer=layer, paths=paths, warnings=(warning,))
+
+    def _wider(self, layer: Layer, than: Layer, places: Places, paths: Iterable[str]) -> tuple[str, ...]:
+        from wt.policy import widening
+
+        pair = [self.enforced(each, places, paths) for each in (layer, than)]
+        return widening.reasons(pair[0], pair[1], places)
+
+    def _own(self, directory: str) -> Chain:
+        return self.open(self.own_file, self._at(directory), self.now)
+
+    def _at(self, directory: str) -> Places:
+        return self.places.replace(workspace=directory)
+
+
+class Named(Sources):
+    """Under --config. The user chose the file, so it needs no trust and no other applies."""
+
+    def __init__(self, path: str, places: Places, cache: Cache) -> None:
+        super().__init__(places, cache, "")
+        self._path = path
+
+    def find(self) -> Found:
+        found = self.resolve(self.places.workspace, self.now)
+        found.chosen.refuse_slips()
+        return found
+
+    def resolve(self, workspace: str, view: View) -> Found:
+        named = self.open(self._path, self.places, view if view.exists(self._path) else self.now)
+        return Found(named.layer, self._own_if_valid(), named, paths=tuple(named.contents))
+
+    def _own_if_valid(self) -> Chain:
+        """It is read only to be protected, since it decides what later projects may do unasked."""
+        try:
+            return self.open(own_file(self.places), self.places, self.now)
+        except PolicyError:
+            return self._own(self.places.workspace)
+
+
+def own_file(places: Places) -> str:
+    """The user's own policy, or "" if there is none."""
+    for path in (os.path.join(state, POLICY) for state in places.state_dirs):
+        if files.exists(path):
+            return path
+        files.refuse_near_miss(path)
+    return ""
+
+
+def _moved(chain: Chain, workspace: str) -> Layer:
+    """A file's own paths start where it lies. The built-in rules follow the working directory."""
+    if chain.directory == workspace:
+        return chain.layer
+    new = {chain.directory: workspace, f"{chain.directory}/{POLICY}": f"{workspace}/{POLICY}"}
+    rules = [*chain.layer.grants.values(), *chain.layer.restrictions.values()]
+    built_in = [rule.replace(path=new.get(rule.path, rule.path)) for rule in rules if rule.is_built_in]
+    moved = layers.of_paths(built_in + [rule for rule in rules if not rule.is_built_in])
+    return chain.layer.replace(grants=moved.grants, restrictions=moved.restrictions)
