@@ -42,6 +42,8 @@ class AccessMap:
         self.denied: set[str] = set()
         # Denied names that are links. The target is hidden, and so is a file that the host saves over one.
         self.denied_links: set[str] = set()
+        # What the policy's patterns have matched.
+        self.matched: list[str] = []
         # Root in an egg owns the files of /sys, and any user owns the limits of their cgroup.
         self.frozen: set[str] = {"/sys"}
         # These may be changed inside, but not moved or replaced.

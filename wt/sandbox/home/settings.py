@@ -110,7 +110,7 @@ def stamp(path: str, policy: Policy, access: AccessMap) -> tuple[int, int, int] 
     resolved = resolve(path)
     # A credential store is denied automatically. Any other denial is meant to keep the file out whole.
     denied = (rule.path for rule in policy.paths if rule.mode == "deny" and rule.origin.kind != "automatic")
-    if any(is_within(each, root) for root in denied for each in (path, resolved.path)):
+    if any(is_within(each, root) for root in (*denied, *access.matched) for each in (path, resolved.path)):
         return None
     if any(access.egg_writes(os.path.dirname(link)) for link in resolved.links):
         return None
