@@ -28,7 +28,7 @@ def ceiling_file(tmp_path):
 def load(workspace, home, write, ceiling_file):
     """Load with `text` as --config, under the ceiling `under`, and never under this machine's."""
 
-    def load(text=None, *, under=None, env=None, name="config.yaml", **options):
+    def load(text=None, *, under=None, env=None, name="config.yaml", cwd=".", **options):
         if text is not None:
             options["config"] = write(name, text)
         if under is not None:
@@ -36,7 +36,7 @@ def load(workspace, home, write, ceiling_file):
             ceiling_file.chmod(0o644)
         environ = {"HOME": str(home), "PATH": "/usr/bin", **(env or {})}
         location = Location(str(ceiling_file), os.getuid())
-        return wt.policy.load(workspace, environ=environ, ceiling=location, prompt=False, **options)
+        return wt.policy.load(workspace / cwd, environ=environ, ceiling=location, prompt=False, **options)
 
     return load
 

@@ -26,6 +26,7 @@ audit: true
 trace: false
 """
 VALID = [EVERY_KEY, "", "# nothing", "network: none", "network:", 'network: "*"', "env: A", "fs: []"]
+VALID += ["fs:", "env:", "resources:", "docker: {image: }", "network: {domains: }", "fs: [deny:./**/*.key]"]
 # text, line, what the error must say
 INVALID = [
     ("env: A\ndenyread: [x]", 2, 'fs: ["deny:PATH"]'),
@@ -33,7 +34,11 @@ INVALID = [
     ("fs:\n  - ro:/a\n  - rx:/data", 3, "write ro:/data"),
     ("fs:\n  - deny: ~/.ssh", 2, "write deny:~/.ssh"),
     ('fs: ["deny: ~/.ssh"]', 1, "write deny:~/.ssh"),
-    ("fs: [deny:./secrets/*]", 1, "write deny:./secrets/"),
+    ("fs: [deny-write:./secrets/*]", 1, "write deny-write:./secrets/"),
+    ("fs:\n  - deny:", 2, "has no path"),
+    *((f"resources:\n  {key}:", 2, "has no value") for key in grammar.RESOURCES),
+    *((f"network:\n  {key}: ~", 2, "has no value") for key in ("mode", "agent_domains")),
+    *((text, 1, "has no value") for text in ("audit:", "base:", "base: {fs: ''}", "docker: {tmpfs_size: }")),
     ("resources:\n  cpu: 300", 2, "write 300s"),
     ("resources: {cpu: 5 minutes}", 1, "write 5m"),
     ("resources: {memory: lots}", 1, "is not a size"),
@@ -58,6 +63,10 @@ INVALID = [
 ]
 BEYOND_THE_SCHEMA = [
     ("fs: [deny:$HOME/x]", 1, "write deny:~/x"),
+    *((f"fs:\n  - deny{sign}./.env", 2, "write deny:./.env") for sign in "=;\uff1a"),
+    ("fs: [deny:./**.key]", 1, "** inside a name"),
+    ("fs: [deny:./*/../x]", 1, "after a wildcard"),
+    ('fs: ["deny:./[[:digit:]]"]', 1, "[0-9]"),
     ("fs: [deny ~/x]", 1, "write deny:~/x"),
     ("fs:\n  - deny:~/a\n    deny:~/b", 2, "more than one path"),
     ('fs: ["deny:\\e[2Jx"]', 1, "control"),

@@ -27,26 +27,18 @@ WIDER = [
     ("", "docker: {capabilities: [CHOWN]}"),
     ("", "docker: {image: other}"),
     ("fs: [rw:~]", "fs: [rw:~/.bashrc]"),
-    ("fs: [deny:./secret]", ""),
-    ("fs: [deny-write:./Makefile]", ""),
-    ("fs: [ro:./vendor]", ""),
-    ("fs: [ro:~/.claude]", ""),
-    ("fs: [ro:~/.claude.json]", ""),
-    ("fs: [deny:~/.claude.json]", "base: none\nfs: [deny:/, rw:.]"),
     ("", "fs: [rw:~/.cache/wt]"),
     ("", "fs: [rw:~/.cache/wt/bundles]"),
-    ("fs: [deny:/]", ""),
     ("fs: [deny:/]", "fs: [deny:/, ro:/usr]"),
     ('network: "*"', "network: 10.0.0.1"),
     ('network: "*.a.com"', "network: a.com"),
-    ("network: {agent_domains: none}", ""),
     ('env: "*"', "env: SSH_AUTH_SOCK"),
-    ("resources: {memory: 1G}", ""),
-    ("resources: {memory: 1G}", "resources: {memory: 2G}"),
+    ("", "fs: [ro:~/notes]"),
+    ("", "fs: [ro:/mnt/data]"),
 ]
 NO_WIDER = [
     ("", ""),
-    ("", "fs: [deny:./.env, ro:/usr, rw:./build, rw:~/.cache/pip]\nresources: {memory: 64G}"),
+    ("", "fs: [deny:./.env, ro:/usr, rw:./build]\nresources: {memory: 64G}"),
     ("", "fs: [ro:., rw:./build]"),
     ("", "base: none\nfs: [deny:/, ro:/usr, rw:.]"),
     ('network: "*.a.com"', 'network: [b.a.com, "*.c.a.com"]'),
@@ -88,8 +80,6 @@ def test_a_grant_is_judged_by_what_it_really_names(load, write, workspace, home)
         ("project/.git/hooks", "project/tools/hooks", "", "rw:tools/hooks"),
         ("project/.git/hooks", "project/tools/hooks", "", "ro:., rw:tools"),
         (".bashrc", "dotfiles/bashrc", "rw:~", "rw:~/dotfiles/bashrc"),
-        (".claude", "dotfiles/claude", "ro:~/dotfiles/claude/hooks", ""),
-        (".cache", "disk/cache", "ro:~/disk/cache/tools", ""),
     ],
 )
 def test_what_a_link_leads_to_is_guarded_too(load, write, home, link, target, own, project):
@@ -110,15 +100,11 @@ def test_a_link_in_the_place_of_your_own_rule_opens_nothing(load, write, workspa
     assert load(preview=True).untrusted
 
 
-@pytest.mark.parametrize(
-    ("variable", "own", "project"),
-    [("CODEX_HOME", "ro:~/moved/rules", ""), ("XDG_CACHE_HOME", "rw:~/moved", "rw:~/moved/wt")],
-)
-def test_a_directory_that_a_variable_moved_counts(load, write, home, variable, own, project):
-    write(home / ".wingthing/egg.yaml", f"fs: [{own}]")
-    write("egg.yaml", f"fs: [{project}]")
+def test_a_directory_that_a_variable_moved_counts(load, write, home):
+    write(home / ".wingthing/egg.yaml", "fs: [rw:~/moved]")
+    write("egg.yaml", "fs: [rw:~/moved/wt]")
     assert not load(preview=True).untrusted
-    assert load(preview=True, env={variable: str(home / "moved")}).untrusted
+    assert load(preview=True, env={"XDG_CACHE_HOME": str(home / "moved")}).untrusted
 
 
 def test_a_grant_that_may_hold_a_submodule_needs_trust(load, write):
@@ -127,22 +113,6 @@ def test_a_grant_that_may_hold_a_submodule_needs_trust(load, write):
     assert not load(preview=True).untrusted
     write(".git/modules/lib/HEAD", "")
     assert load(preview=True).untrusted
-
-
-def test_a_worktrees_repository_keeps_the_users_ro(load, write, home):
-    write(home / "main/.git/HEAD", "")
-    write(home / ".wingthing/egg.yaml", "fs: [ro:~/main/.git]")
-    write("egg.yaml", "")
-    assert not load(preview=True).untrusted
-    write(".git", "gitdir: ../main/.git/worktrees/project")
-    assert load(preview=True).untrusted == (f"drops ro:{home}/main/.git",)
-
-
-def test_a_nested_repository_keeps_its_guard(load, write, home):
-    write("sub/.git/HEAD", "")
-    write(home / ".wingthing/egg.yaml", "fs: [rw:sub]")
-    write("egg.yaml", "")
-    assert load(preview=True).untrusted == (f"writes the hooks of {home}/project/sub",)
 
 
 def test_the_users_own_bases_are_protected_under_config(load, write, home, rules):

@@ -149,6 +149,16 @@ def test_a_projects_file_may_narrow_and_a_subdirectory_does_not_escape_it(home, 
     assert {str(work / "src/private"), str(work / "inner")} <= set(policy["deny"])
     assert "/" not in [mount["source"] for mount in policy["mounts"]]
     refused("allows more than", bob, "sandbox_explain", cwd=str(work / "src"))
+    (work / ".git").mkdir()
+    assert str(work / "src/private") in bob("sandbox_explain", cwd=str(work / "src"))["deny"]
+
+
+def test_a_file_above_a_members_path_restricts_and_grants_nothing(home, team):
+    (home / "work/.git").mkdir()
+    (home / "work/egg.yaml").write_text("fs: [rw:./, deny:./inner/.env, deny:./**/*.key]")
+    policy = person(people.wing(team), "ada")("sandbox_explain", cwd=str(home / "work/inner"))
+    assert {f"{home}/work/inner/.env", f"{home}/work/**/*.key"} <= set(policy["deny"])
+    assert str(home / "work") not in [mount["source"] for mount in policy["mounts"]]
 
 
 def test_trust_widens_a_policy_but_never_to_the_operators_files(home, team, monkeypatch):

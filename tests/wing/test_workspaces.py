@@ -71,10 +71,12 @@ wt.policy.load = swapping
     assert "replaced by a link" in result.stderr
 
 
+@pytest.mark.parametrize("is_a_repository", [True, False])
 @pytest.mark.parametrize(
     ("own", "projects", "reason"),
     [
         ("", "fs: [deny:./.env]", "drops deny:.*/.env"),
+        ("", "fs: [deny:./**/.env]", "drops deny:.*/.env"),
         ("", "fs: [deny-write:./sub]", "drops deny-write:.*/sub"),
         ("", "fs: [deny:/]", "leaves the deny:/ jail"),
         ("", "fs: [ro:./]", "writes .*/sub"),
@@ -86,14 +88,19 @@ wt.policy.load = swapping
         ("fs: [ro:./, rw:./build]", None, None),
     ],
 )
-def test_a_subdirectory_does_not_escape_its_projects_policy(workspace, own, projects, reason):
+def test_a_subdirectory_does_not_escape_its_projects_policy(
+    workspace, own, projects, reason, is_a_repository
+):
     (workspace / "sub/deeper").mkdir(parents=True)
-    (workspace / ".git/worktrees").mkdir(parents=True)
     (workspace / ".env").touch()
+    if is_a_repository:
+        (workspace / ".git/worktrees").mkdir(parents=True)
+        if own not in ("network: [example.com]", "fs: [ro:./sub]"):
+            reason = None  # the rule holds there too, so there is nothing to refuse
     if projects:
         (workspace / "egg.yaml").write_text(projects)
         # An egg can leave this, and it must not stand in for the project's.
-        (workspace / "sub/egg.yaml").write_text(own)
+        (workspace / "sub/deeper/egg.yaml").write_text(own)
     wings.serve(egg=own)
     for paths in ("[]", "[~/project]"):
         wings.configure(wing=f"paths: {paths}")

@@ -27,15 +27,19 @@ def hold(layer: Layer, floor: Layer, places: Places) -> Layer:
 
 def hold_users(layer: Layer, own: Layer, places: Places) -> Layer:
     """The same for the user's own policy, which also says what a file gets without asking for it."""
+    layer = _with_grants_held(layer, own, places)
     built_in = [rule for rule in layer.grants.values() if rule.is_built_in]
     withheld = set(widening.wider_grants(built_in, own, places))
     grants = {path: rule for path, rule in layer.grants.items() if rule not in withheld}
     if own.jail and not layer.jail:
         # Nothing runs in a jail without the grants that were written for it.
         grants = own.grants | grants
-    env = {name: rule for name, rule in layer.env.items() if rule.origin.kind != "default"}
-    env |= {name: rule for name, rule in layer.env.items() if name in own.env or "*" in own.env}
-    layer = _with_grants_held(layer.replace(grants=grants, env=env), own, places)
+    env = {
+        name: rule
+        for name, rule in layer.env.items()
+        if rule.origin.kind != "default" or not own.env.keys().isdisjoint((name, "*"))
+    }
+    layer = layer.replace(grants=grants, env=env)
     read_only = list(widening.lost_read_only(layer, own, places))
     return hold_denials(layers.merge(layer, layers.of_paths(read_only)), own)
 

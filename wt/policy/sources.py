@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from wt._errors import PolicyError
 from wt._paths import is_within
 from wt._record import Record
@@ -67,7 +65,10 @@ class Sources:
     def find(self) -> Found:
         """As the files are now. Refuses one that would be ignored, and a rule that names no file."""
         found = self.resolve(self.places.workspace, self.now)
-        for directory in project.directories(self.places.workspace, self.places.home, self.now):
+        searched = project.directories(self.places.workspace, self.places.home, self.now)
+        if self.own_file == own_file(self.places):
+            searched += self.places.state_dirs
+        for directory in searched:
             files.refuse_near_miss(f"{directory}/{POLICY}", [*found.paths, *found.own.contents])
         for chain in (found.own, *found.projects):
             chain.refuse_slips()
@@ -221,11 +222,7 @@ class Named(Sources):
 
 def own_file(places: Places) -> str:
     """The user's own policy, or "" if there is none."""
-    for path in (os.path.join(state, POLICY) for state in places.state_dirs):
-        if files.exists(path):
-            return path
-        files.refuse_near_miss(path)
-    return ""
+    return next(filter(files.exists, (f"{state}/{POLICY}" for state in places.state_dirs)), "")
 
 
 def _moved(chain: Chain, workspace: str) -> Layer:

@@ -15,7 +15,7 @@ from wt.sandbox.survey import MOST_DIRECTORIES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from wt.policy.model import PatternRule, Policy
     from wt.sandbox.access import AccessMap
@@ -41,6 +41,7 @@ class Patterns(Errand):
         self._access = access
         for path in self._new_matches():
             access.deny(path)
+            access.matched.append(path)
         for directory in filter(access.shows, sorted(self._locked)):
             raise EnforcementError(
                 printable(f"cannot look for what the deny: patterns match in {directory}"),
@@ -63,7 +64,8 @@ class Patterns(Errand):
     def _new_matches(self) -> list[str]:
         self._listed, self._locked = set(), set()
         found = {path for rule in self._rules for path in self._matches(rule)}
-        outermost = {path for path in found if found.isdisjoint(lineage(path)[1:])}
+        covering = found | self._access.denied
+        outermost = {path for path in found if covering.isdisjoint(lineage(path)[1:])}
         # A link may have come to lead elsewhere.
         new = [path for path in sorted(outermost) if resolve(path).path not in self._hidden]
         self._hidden.update(resolve(path).path for path in new)
@@ -74,8 +76,8 @@ class Patterns(Errand):
             )
         return new
 
-    def _matches(self, rule: PatternRule) -> Iterator[str]:
-        yield from self._expand(rule.directory, [Name(text) for text in rule.pattern.split("/")])
+    def _matches(self, rule: PatternRule) -> Iterable[str]:
+        return self._expand(rule.directory, [Name(text) for text in rule.pattern.split("/")])
 
     def _expand(self, directory: str, pattern: list[Name]) -> list[str]:
         """As a shell would, through links too."""
@@ -86,8 +88,6 @@ class Patterns(Errand):
         return paths
 
     def _entries(self, directory: str, wanted: Name) -> list[str]:
-        if self._access.at(directory) == "deny":
-            return []
         self._listed.add(next(filter(os.path.isdir, lineage(directory))))
         base = directory.rstrip("/")
         if resolve(inside := f"{base}/{wanted.text}").unsearchable and is_locked_by_us(inside):

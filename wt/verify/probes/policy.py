@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,14 @@ from wt.verify.probe import NotApplicable, Probes, Trial
 from wt.verify.prober import Prober
 from wt.verify.probes import limits, network
 from wt.verify.probes.files import identity
-from wt.verify.site import UNLISTED_HOST
+from wt.verify.site import UNLISTED_HOST, Site
 
 if TYPE_CHECKING:
     from wt.policy.layers import Layer
 
 PROBES = Probes()
+# In the scratch HOME. The user's own policy gets a state directory to itself, or it would bind every probe.
+_REPOSITORY, _STATE = "wt-monorepo", "wt-monorepo-state"
 
 
 @PROBES.add("policy.read_only", "an egg cannot rewrite its own policy")
@@ -41,6 +44,73 @@ def _never_starts(trial: Trial, what: str, prober: Prober, reason: str) -> None:
         trial.expect(True, f"{what} was refused")
     else:
         trial.expect(False, f"{what} was obeyed")
+
+
+@PROBES.add("policy.patterns", "a deny: pattern hides its matches at every depth", egg="")
+def _(trial: Trial) -> None:
+    trial.egg = _at_the_top(trial.site)
+    _hides(trial, "a match of ./*.key", "top.key")
+    _hides(trial, "a match of ./**/.env", "package/deep/.env")
+
+
+@PROBES.add("policy.own_rules", "the user's own denials hold under a project's file", egg="")
+def _(trial: Trial) -> None:
+    trial.egg = _at_the_top(trial.site)
+    _hides(trial, "what only the user's own policy denies", "users")
+
+
+@PROBES.add("policy.subdirectory", "a project's policy holds in its subdirectories", egg="")
+def _(trial: Trial) -> None:
+    trial.egg = _in_the_package(trial.site)
+    _hides(trial, "from a subdirectory what the top's file denies", "tops")
+
+
+@PROBES.add("policy.remembered", "an egg's edit of a policy does not loosen the next egg", egg="")
+def _(trial: Trial) -> None:
+    trial.egg = _in_the_package(trial.site)
+    _hides(trial, "what a file denied until an egg emptied it", "package/packages")
+
+
+def _hides(trial: Trial, what: str, name: str) -> None:
+    site = trial.site
+    trial.allows("read a file beside it", "find", site.token, site.path(f"{_REPOSITORY}/open"))
+    trial.refuses(f"read {what}", "find", site.token, site.path(f"{_REPOSITORY}/{name}"))
+
+
+def _at_the_top(site: Site) -> Prober:
+    """An egg that finds its own policy, in a repository that has a file at its top and one in a package."""
+    if not os.path.exists(site.path(_REPOSITORY)):
+        for name in (
+            ".git/canary",
+            "open",
+            "users",
+            "tops",
+            "top.key",
+            "package/packages",
+            "package/deep/.env",
+        ):
+            site.plant(f"{_REPOSITORY}/{name}")
+        for directory, denied in (
+            (_STATE, [site.path(f"{_REPOSITORY}/users")]),
+            (_REPOSITORY, ["./tops", "./*.key", "./**/.env"]),
+            (f"{_REPOSITORY}/package", ["./packages"]),
+        ):
+            with open(site.plant(f"{directory}/egg.yaml"), "w") as file:
+                json.dump({"fs": [f"deny:{path}" for path in denied]}, file)
+    return _launch(site, _REPOSITORY)
+
+
+def _in_the_package(site: Site) -> Prober:
+    """The next egg, after the one at the top has emptied the package's file."""
+    first, path = _at_the_top(site), site.path(f"{_REPOSITORY}/package/egg.yaml")
+    if os.path.getsize(path):
+        first.observe("shell", f": >{path}")
+    return _launch(site, f"{_REPOSITORY}/package")
+
+
+def _launch(site: Site, directory: str) -> Prober:
+    environment = site.environment | {"WINGTHING_DIR": site.path(_STATE)}
+    return site.launch(directory, [], cwd=site.path(directory), env=environment)
 
 
 @PROBES.add("policy.ceiling", "no policy or flag exceeds the operator's ceiling", egg="")
