@@ -76,6 +76,14 @@ def test_going_back_to_a_file_that_was_once_trusted_is_a_change(load, write, hos
     assert hosts(load(cwd="pkg")) == []
 
 
+def test_removing_a_repository_does_not_free_its_subdirectories(load, rules, workspace):
+    (workspace / ".git").rename("pkg/.git")
+    with running_shell():
+        shutil.rmtree("pkg/.git")  # which the egg's own mounts may prevent
+    sh("true")
+    assert DENIAL in rules(load(cwd="pkg/web"))
+
+
 def test_two_eggs_cannot_do_it_in_steps(load, rules):
     sh(": >shared.yaml")
     sh("rm pkg/egg.yaml shared.yaml")

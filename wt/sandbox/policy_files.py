@@ -103,8 +103,8 @@ class PolicyFiles(Errand):
         paths = {*before.states, *self._listed(tops)}
         changed = {path for path in paths if then.state(path) != now.state(path)}
         edited = {path for path in changed if not path.endswith(f"/{CHECKOUT}")}
-        # A new repository cuts its directory off from the files above it.
-        kept = set(filter(now.exists, changed - edited))
+        # A .git that comes or goes moves the end of the search, for as long as its directory is there.
+        kept = {path for path in changed - edited if os.path.lexists(os.path.dirname(path))}
         for path in paths if edited else ():
             if path.endswith(f"/{POLICY}"):
                 kept |= edited & self._loosened(path, then, now)
