@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
-_COMMON_FLAGS = {"--config": "config", "--agent": "agent", "--error-fd": "error_fd"}
+_COMMON_FLAGS = {"--config": "config", "--agent": "agent", "--error-fd": "error_fd", "--env-fd": "env_fd"}
 # What the wing adds.
 _COMMON_FLAGS |= {
     "--session": "session",
@@ -60,6 +60,8 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
 
     if error_fd >= 0:
         os.set_inheritable(error_fd, False)
+    if "env_fd" in options:
+        options["variables"] = _read_variables(int(options.pop("env_fd")))
     try:
         workspace = os.path.realpath(options.pop("host_workdir", "."), strict=True)
     except FileNotFoundError:
@@ -77,6 +79,13 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
     gc.freeze()
     gc.enable()
     return dispatch.run(loaded, command, session_id)
+
+
+def _read_variables(descriptor: int) -> dict[str, str] | None:
+    """The `env` of wt.run."""
+    with open(descriptor, "rb") as file:
+        given = marshal.load(file)
+    return None if given is None else {os.fsdecode(name): os.fsdecode(given[name]) for name in given}
 
 
 def _open_closed_streams() -> None:

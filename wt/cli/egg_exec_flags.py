@@ -26,7 +26,8 @@ def parse(argv: list[str]) -> tuple[dict[str, Any], list[str]]:
     parser.add_argument("--agent", metavar="NAME", help="add this agent's domains, variables and directories")
     parser.add_argument("--backend", choices=["linux", "docker"], help="default: linux")
     parser.add_argument("--unsandboxed", action="store_true", help="apply no sandbox at all")
-    parser.add_argument("--error-fd", type=int, help=argparse.SUPPRESS)
+    for apis_flag in ("--error-fd", "--env-fd"):
+        parser.add_argument(apis_flag, type=int, help=argparse.SUPPRESS)
     for wings_flag in ("--session", "--checked-cwd", "--default-config", "--chosen-under"):
         parser.add_argument(wings_flag, help=argparse.SUPPRESS)
     _add_docker_flags(parser)

@@ -32,7 +32,12 @@ def with_protections(layer: Layer, places: Places, policy_files: Iterable[str]) 
 
 
 def assemble(
-    layer: Layer, ceiling: Layer | None, agent: str | None, places: Places, environ: Mapping[str, str]
+    layer: Layer,
+    ceiling: Layer | None,
+    agent: str | None,
+    places: Places,
+    environ: Mapping[str, str],
+    variables: Mapping[str, str] | None = None,
 ) -> tuple[Policy, Layer]:
     """The policy, and the layer as the ceiling left it. The ceiling comes last, so nothing escapes it."""
     suppressed = list(layer.lifted.values())
@@ -54,7 +59,7 @@ def assemble(
         spared=spared(layer, places),
         network=_network(layer, ceiling, suppressed),
         resources=_resources(layer, ceiling),
-        environment=_environment(layer, places, environ, suppressed),
+        environment=_environment(layer, places, environ if variables is None else variables, suppressed),
         toolchain_variables=tuple(toolchains.variables(environ).items()),
         agent=agent,
         unattended=bool(layer.value("dangerously_skip_permissions")),

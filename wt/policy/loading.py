@@ -32,6 +32,7 @@ def load(
     chosen_under: str | None = None,
     agent: str | None = None,
     environ: Mapping[str, str] = os.environ,
+    variables: Mapping[str, str] | None = None,
     backend: str | None = None,
     unsandboxed: bool = False,
     prompt: bool = True,
@@ -50,6 +51,7 @@ def load(
 
     A project's file that needs trust is put to the user, if `prompt` is set and there is a terminal.
     `preview` returns it instead, marked `untrusted`; such a policy is for reading, never for running.
+    `variables` are offered to the command in place of `environ`, which still decides everything else.
     `default_config` stands for the user's own policy, and `project_config` for the workspace's egg.yaml.
     `chosen_under` says that a program picked the workspace in that directory, and must gain nothing by it.
     The keywords from `image` on replace the keys of `docker:`, and select that backend.
@@ -61,6 +63,7 @@ def load(
     }
     _check_request(agent, backend, unsandboxed, overrides)
 
+    offered = environ if variables is None else variables
     places = locate(workspace, environ)
     cache = Cache(places.state_dirs[0])
     named, places = _named_policy(config, places, cache)
@@ -68,7 +71,7 @@ def load(
     bound = ceilings.read(ceiling, places, cache)
 
     if unsandboxed or (wakil_mode == "direct" and backend is None and not overrides):
-        policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
+        policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, offered).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
         own = (_own_policy_if_valid if named else _own_policy)(places, cache, default_config)
@@ -81,9 +84,9 @@ def load(
         read = [*chosen.contents, *own.contents, *([ceiling.path] if bound else [])]
         layer = assembly.with_protections(chosen.layer, places, read)
         if in_docker:
-            policy = _for_docker(layer, overrides, bound, agent, places, environ)
+            policy = _for_docker(layer, overrides, bound, agent, places, environ, variables)
         else:
-            policy, _ = assembly.assemble(layer, bound, agent, places, environ)
+            policy, _ = assembly.assemble(layer, bound, agent, places, environ, variables)
         writable = assembly.egg_writable(places, own.layer, layer)
         policy = policy.replace(source=chosen.path, untrusted=untrusted, egg_writable=writable)
 
@@ -235,6 +238,7 @@ def _for_docker(
     agent: str | None,
     places: Places,
     environ: Mapping[str, str],
+    variables: Mapping[str, str] | None,
 ) -> Policy:
     from wt.policy import docker
 
@@ -242,7 +246,9 @@ def _for_docker(
         layer = docker.with_overrides(layer, overrides)
     if layer.value("wakil.exec_mode"):
         layer = docker.with_wakil_work_dir(layer, places.workspace)
-    policy, layer = assembly.assemble(docker.with_default_limits(layer), bound, agent, places, environ)
+    policy, layer = assembly.assemble(
+        docker.with_default_limits(layer), bound, agent, places, environ, variables
+    )
     settings = docker.settings(layer, places)
     refused = [
         f"{cut.value} is {cut.reason}"
