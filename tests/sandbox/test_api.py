@@ -1,10 +1,13 @@
 import os
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import wt
+from wt.verify.listener import Listener
 
 pytestmark = pytest.mark.namespaces
 
@@ -54,3 +57,84 @@ def test_it_is_safe_from_threads(workspace):
             lambda n: wt.run(["echo", str(n)], capture_output=True, text=True).stdout, range(16)
         )
     assert list(results) == [f"{n}\n" for n in range(16)]
+
+
+def said(script, **options):
+    return wt.run(script, shell=True, capture_output=True, text=True, **options).stdout.split()
+
+
+@pytest.mark.parametrize("names", [(), ("HOME",), ("WINGTHING_DIR",)])
+def test_env_drops_neither_the_callers_policy_nor_what_it_hides(
+    home, workspace, tmp_path, monkeypatch, names
+):
+    state = home / "state"
+    state.mkdir(0o700)
+    monkeypatch.setenv("WINGTHING_DIR", str(state))
+    (state / "egg.yaml").write_text("fs: [ro:~, deny:./.env, deny:~/notes]")
+    for path in (state / "marker", workspace / ".env", home / "notes", home / "shown"):
+        path.write_text(f"{path.name}\n")
+    env = {"PATH": os.defpath} | dict.fromkeys(names, str(tmp_path))
+    script = f"cat .env {state}/marker {home}/notes {home}/shown; echo $HOME"
+    assert said(script, env=env) == ["shown", str(home)]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_relative_state_directory_is_the_callers(home, workspace, monkeypatch):
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("WINGTHING_DIR", "state")
+    (home / "state").mkdir(0o700)
+    (home / "state/egg.yaml").write_text("fs: [deny:./.env]")
+    (workspace / ".env").write_text("denied")
+    assert said("cat .env; echo ran", cwd=workspace) == ["ran"]
+
+
+def test_env_is_all_that_the_command_gets_and_does_not_act_on_the_launcher(home, workspace, monkeypatch):
+    monkeypatch.setenv("CALLERS", "leaked")
+    (home / "policy.yaml").write_text("env: '*'")
+    env = {b"GIVEN": b"\xff", "LD_PRELOAD": "/nonexistent.so", "PATH": os.defpath}
+    result = wt.run(["env"], config=home / "policy.yaml", env=env, capture_output=True)
+    assert b"GIVEN=\xff" in result.stdout.splitlines()
+    assert b"leaked" not in result.stdout
+    # The loader complains once in each program that it acts on.
+    assert result.stderr.count(b"/nonexistent.so") == 1
+    for bad in ({"A=B": ""}, {"A": "\0"}):
+        with pytest.raises(ValueError, match=r"illegal|null"):
+            wt.run(["true"], env=bad)
+
+
+def test_env_shows_no_directory(home, workspace):
+    (home / "private/bin").mkdir(parents=True)
+    (home / "private/registry").mkdir()
+    for name in ("bin/key", "registry/key", "key"):
+        (home / "private" / name).write_text("secret")
+    (home / "policy.yaml").write_text("env: ['*', SSH_AUTH_SOCK]")
+    moved = ("CARGO_HOME", "GOMODCACHE", "PIP_CACHE_DIR", "CODEX_HOME", "SSH_AUTH_SOCK")
+    env = {"PATH": f"{os.defpath}:{home}/private/bin"} | dict.fromkeys(moved, str(home / "private"))
+    script = f"grep -rh secret {home}/private; echo $CARGO_HOME"
+    assert said(script, env=env, config=home / "policy.yaml", agent="codex") == [f"{home}/private"]
+
+
+def test_the_upstream_proxy_is_the_callers(home, workspace, monkeypatch):
+    (home / "policy.yaml").write_text("network: [listed.invalid]")
+    with socket.create_server(("127.0.0.1", 0)) as callers, ThreadPoolExecutor() as pool:
+        callers.settimeout(10)
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("RES_OPTIONS", "attempts:0")
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{callers.getsockname()[1]}")
+        env = {"PATH": os.defpath, "no_proxy": "*", "RES_OPTIONS": "attempts:0"}
+        pool.submit(said, "curl -m10 http://listed.invalid/", env=env, config=home / "policy.yaml")
+        with callers.accept()[0] as connection:
+            assert b"listed.invalid" in connection.recv(4096)
+
+
+def test_the_provider_in_env_is_still_reached(workspace):
+    with closing(Listener("token", ("127.0.0.1", 0))) as provider:
+        env = {"PATH": os.defpath, "WT_PROVIDER_BASE_URL": f"http://127.0.0.1:{provider.port}"}
+        script = f"bash -c 'head -n1 </dev/tcp/127.0.0.1/{provider.port}'"
+        assert "200" in said(script, env=env, agent="claude")
+
+
+def test_an_empty_config_is_not_taken_for_none(workspace):
+    with pytest.raises(wt.PolicyError, match="empty path"):
+        wt.run(["true"], config="")

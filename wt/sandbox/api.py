@@ -9,13 +9,16 @@ from __future__ import annotations
 import marshal
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
-from wt import _errors
+from wt import _errors, _paths
+from wt.policy.agents import PROVIDER_URL
 from wt.sandbox import launcher
 
 _Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+_SSH_AGENT = "SSH_AUTH_SOCK"
 
 
 def run(
@@ -30,10 +33,29 @@ def run(
 ) -> subprocess.CompletedProcess[Any]:
     """Run a command in an egg, as `subprocess.run` would run it outside. Safe to call from threads.
 
-    `cwd` is the workspace. `env` stands for the host's environment, so the policy still filters it.
+    `cwd` is the workspace. `env` holds the variables that the policy filters for the command. The egg itself
+    is made from this process's own environment.
     `config`, `backend` and `agent` are the flags of `wt egg exec`, and the status is also that command's.
     Raises PolicyError or EnforcementError if the command was never started.
     """
+    return run_from(
+        os.environ, args, config=config, backend=backend, agent=agent, shell=shell, check=check, **options
+    )
+
+
+def run_from(
+    own: Mapping[str, str],
+    args: _Path | Sequence[_Path],
+    *,
+    config: _Path | None = None,
+    backend: str | None = None,
+    agent: str | None = None,
+    shell: bool = False,
+    check: bool = False,
+    env: Mapping[Any, Any] | None = None,
+    **options: Any,
+) -> subprocess.CompletedProcess[Any]:
+    """`run`, for a caller whose environment is `own`."""
     for name in ("executable", "pass_fds"):
         if options.pop(name, None):
             raise TypeError(f"wt.run() does not take {name!r}")
@@ -47,14 +69,29 @@ def run(
     flags = {
         "--config": config and os.path.abspath(os.fsdecode(config)),
         "--backend": backend,
-        "--agent": agent,
+        "--agent": agent or None,
     }
+    variables = None if env is None else _encoded(env)
 
-    with open(os.memfd_create("wt-error"), "rb") as errors:
-        argv = [*launcher.argv(backend), "--error-fd", str(errors.fileno())]
-        argv += [word for flag, value in flags.items() if value for word in (flag, value)]
+    with open(os.memfd_create("wt-error"), "rb") as errors, open(os.memfd_create("wt-env"), "w+b") as offered:
+        # Not in the launcher's environment, where they would act on it, nor in its public arguments.
+        marshal.dump(variables, offered)
+        offered.seek(0)
+        argv = [
+            *launcher.argv(backend),
+            "--error-fd",
+            str(errors.fileno()),
+            "--env-fd",
+            str(offered.fileno()),
+        ]
+        argv += [word for flag, value in flags.items() if value is not None for word in (flag, value)]
         try:
-            result = subprocess.run([*argv, "--", *command], pass_fds=[errors.fileno()], **options)
+            result = subprocess.run(
+                [*argv, "--", *command],
+                env=_for_launcher(own, variables),
+                pass_fds=[errors.fileno(), offered.fileno()],
+                **options,
+            )
         except subprocess.TimeoutExpired as expired:
             expired.cmd = args
             raise
@@ -66,3 +103,28 @@ def run(
     if check:
         result.check_returncode()
     return result
+
+
+def _encoded(env: Mapping[Any, Any]) -> dict[bytes, bytes]:
+    """Refused as `subprocess` refuses them."""
+    variables = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+    if any(b"\0" in name + value for name, value in variables.items()):
+        raise ValueError("embedded null byte")
+    if any(not name or b"=" in name for name in variables):
+        raise ValueError("illegal environment variable name")
+    return variables
+
+
+def _for_launcher(own: Mapping[str, str], variables: Mapping[bytes, bytes] | None) -> dict[str, str]:
+    """The caller's own, but for the two services that a policy opens because the command is told of them."""
+    environment = dict(own)
+    if own.get("WINGTHING_DIR"):
+        # A relative one would be looked for in `cwd`.
+        environment["WINGTHING_DIR"] = _paths.state_dir(own)
+    if variables is not None:
+        provider, ssh_agent = (
+            os.fsdecode(variables.get(name.encode(), b"")) for name in (PROVIDER_URL, _SSH_AGENT)
+        )
+        # Any other file would be shown to the egg.
+        environment |= {PROVIDER_URL: provider, _SSH_AGENT: ssh_agent if Path(ssh_agent).is_socket() else ""}
+    return environment
