@@ -82,7 +82,10 @@ def read_origins(node: Node) -> tuple[str, ...]:
 
 
 def _entry(node: Node) -> AllowedKey:
-    found = node.fields(("key", "user_id", "email"))
+    # Without its id, an entry would go to whoever has the address. Programs write "" for none.
+    found = node.fields(("key", "user_id", "email"), keep_empty="user_id")
+    if "user_id" in found and found["user_id"].value is None:
+        raise Invalid(found["user_id"], "user_id has no value", "give it one, or remove the key")
     text = {name: value.text().strip() for name, value in found.items()}
     try:
         key = normal_key(text["key"]) if "key" in text else ""
