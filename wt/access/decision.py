@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from wt._errors import WtError
 from wt._paths import is_within
@@ -13,6 +14,9 @@ from wt.access.direct import Direct
 from wt.access.grants import GRANTS, OPERATOR
 from wt.access.people import People, Rank, Territory
 from wt.access.people import Remote as Remote
+
+if TYPE_CHECKING:
+    from wt.terminal.inheritance import Inheritance
 
 SANDBOXED = "wingthing-sandbox"
 OUTER_BOUNDARY = "outer-boundary"
@@ -70,6 +74,8 @@ class Caller:
     operator: bool = False
     cwd: str = ""
     remote: Remote | None = None
+    # Only the operator's. Anyone else's session gets the wing's own.
+    inheritance: Inheritance | None = None
 
     @property
     def actor(self) -> str:

@@ -17,6 +17,7 @@ from typing import Any
 
 from wt.terminal import escapes, history, protocol
 from wt.terminal.ghostty import GhosttyError
+from wt.terminal.inheritance import Inheritance
 from wt.terminal.peer import Peer
 from wt.terminal.peers import MOST_VIEWERS, Peers
 from wt.terminal.program import Program
@@ -50,7 +51,14 @@ class Holder:
         self._filter = escapes.Filter()
         self._screen = Screen(*size, self._answer_query)
         self._recording = history.Recording(self._directory) if instructions["record"] else None
-        self._program = Program(instructions["argv"], instructions["cwd"], instructions["environment"], *size)
+        inherited = instructions.get("inheritance")
+        self._program = Program(
+            instructions["argv"],
+            instructions["cwd"],
+            instructions["environment"],
+            Inheritance(*inherited) if inherited else None,
+            *size,
+        )
         self._status: int | None = None
         self._saved = False
         self._output_bytes = 0

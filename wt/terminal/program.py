@@ -9,13 +9,22 @@ import struct
 import termios
 
 from wt.sandbox import execute
+from wt.terminal.inheritance import Inheritance
 
 _MOST_UNTYPED = 1 << 20
 _BATCH = 1 << 16
 
 
 class Program:
-    def __init__(self, argv: list[str], cwd: str, environment: dict[str, str], cols: int, rows: int) -> None:
+    def __init__(
+        self,
+        argv: list[str],
+        cwd: str,
+        environment: dict[str, str],
+        inheritance: Inheritance | None,
+        cols: int,
+        rows: int,
+    ) -> None:
         self.fd, terminal = os.openpty()
         # Kept open, so that output written just before the command exits is never mistaken for a hangup.
         self._terminal = terminal
@@ -25,7 +34,7 @@ class Program:
         termios.tcsetattr(terminal, termios.TCSANOW, attributes)
         self.pid = os.fork()
         if self.pid == 0:
-            _become(terminal, argv, cwd, environment)
+            _become(terminal, argv, cwd, environment, inheritance)
         self.exit_fd = os.pidfd_open(self.pid)
         os.set_blocking(self.fd, False)
         self.untyped = bytearray()
@@ -86,7 +95,9 @@ class Program:
             os.close(descriptor)
 
 
-def _become(terminal: int, argv: list[str], cwd: str, environment: dict[str, str]) -> None:
+def _become(
+    terminal: int, argv: list[str], cwd: str, environment: dict[str, str], inheritance: Inheritance | None
+) -> None:
     status = 126
     try:
         os.login_tty(terminal)
@@ -95,6 +106,8 @@ def _become(terminal: int, argv: list[str], cwd: str, environment: dict[str, str
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.chdir(cwd)
+        if inheritance:
+            inheritance.take_on()
         status, problem = execute.replace_process(argv, environment)
         os.write(2, os.fsencode(f"wt: {problem}\n"))
     except (OSError, ValueError) as error:

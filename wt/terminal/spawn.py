@@ -16,6 +16,7 @@ from pathlib import Path
 from wt._errors import WtError
 from wt.sandbox import launcher
 from wt.terminal import files, protocol, store
+from wt.terminal.inheritance import Inheritance
 
 
 def new_id() -> str:
@@ -30,12 +31,16 @@ def start(
     cwd: str,
     environment: Mapping[str, str],
     meta: Mapping[str, str],
+    inheritance: Inheritance | None = None,
     cols: int = 80,
     rows: int = 24,
     record: bool = False,
     idle_timeout: float = 0,
 ) -> store.Terminal:
-    """Blocks for as long as Python takes to start. `idle_timeout` counts while nobody is attached."""
+    """Blocks for as long as Python takes to start. `idle_timeout` counts while nobody is attached.
+
+    Without `inheritance`, the command gets this process's.
+    """
     cols, rows = protocol.size({"cols": cols, "rows": rows})
     directory = Path(state_dir, "eggs", terminal_id)
     store.prune(state_dir)
@@ -46,6 +51,7 @@ def start(
         "argv": list(argv),
         "cwd": cwd,
         "environment": dict(environment),
+        "inheritance": inheritance,
         "cols": cols,
         "rows": rows,
     }

@@ -63,6 +63,13 @@ def own_environment() -> dict[str, str]:
     return {"LANG": "C.UTF-8", **kept, "PATH": os.pathsep.join(search), "TERM": "xterm-256color"}
 
 
+def _require_same_home(callers: str, wings: str) -> None:
+    """An egg is kept out of one HOME, and `~` in a rule means that one. The other would lose its rules."""
+    if os.path.realpath(callers) != wings:
+        cause = f"this wing's HOME is {wings}, and yours is {callers}"
+        raise WtError(cause, "set HOME to the wing's, or use another WINGTHING_DIR")
+
+
 def chosen_under(call: Call, cwd: str) -> str | None:
     """The directory whose policy a client's choice of `cwd` must not escape, if that is another."""
     rules = call.settings.rules
@@ -109,6 +116,8 @@ class Launch:
         secrets = {} if cell else credentials.load(state_dir)
         given = own_environment() if request.environment is None else dict(request.environment)
         given["WINGTHING_DIR"] = state_dir
+        given["HOME"] = given.get("HOME") or call.settings.rules.home
+        _require_same_home(given["HOME"], call.settings.rules.home)
         given = cell.environment(given) if cell else given
         # What a person exported wins over the file, and the file over what the wing was started with.
         offered = given | secrets if request.environment is None else secrets | given
@@ -166,6 +175,7 @@ class Launch:
             [*runner, *self._launcher(), "--", *command],
             cwd=policy.workspace,
             environment=self._environment,
+            inheritance=call.caller.inheritance,
             meta=record,
             record=settings.audit or ("audit" in self._settings and bool(self._settings["audit"].value)),
             idle_timeout=0 if runner else settings.idle_timeout,

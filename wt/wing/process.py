@@ -33,7 +33,13 @@ def running(state_dir: str, pid_file: str = PID_FILE) -> int | None:
 
 
 def start(
-    state_dir: str, flags: Mapping[str, Any], module: str = "wt.wing.daemon", what: str = "wing"
+    state_dir: str,
+    flags: Mapping[str, Any],
+    module: str = "wt.wing.daemon",
+    what: str = "wing",
+    *,
+    environ: Mapping[str, str] = os.environ,
+    umask: int = -1,
 ) -> int:
     """Returns its pid once it serves."""
     daemon = subprocess.Popen(
@@ -42,8 +48,9 @@ def start(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd="/",
-        env={**os.environ, "WINGTHING_DIR": state_dir},
+        env={**environ, "WINGTHING_DIR": state_dir},
         start_new_session=True,
+        umask=umask,
     )
     assert daemon.stdout
     with daemon.stdout as report:

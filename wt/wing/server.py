@@ -20,6 +20,7 @@ from wt.access.decision import Caller, Need
 from wt.access.grants import GRANTS
 from wt.access.spawns import SpawnWindow
 from wt.mcp import control
+from wt.terminal.inheritance import Inheritance
 from wt.wing.service import Wing
 
 _log = logging.getLogger("wt.wing")
@@ -182,8 +183,10 @@ class _Connection:
         wing = self._wing
         if hello.get("wing_id", "") not in ("", wing.settings.wing_id):
             raise WtError("this is another wing than the one that was asked for")
+        pid, _ = control.peer(self._writer.get_extra_info("socket"))
         caller = Caller(
-            **{key: hello[key] for key in hello.keys() & {"client", "unsandboxed", "operator", "cwd"}}
+            **{key: hello[key] for key in hello.keys() & {"client", "unsandboxed", "operator", "cwd"}},
+            inheritance=Inheritance.of(pid) if hello.get("operator") else None,
         )
         if caller.client and (caller.operator or not clients.NAME.fullmatch(caller.client)):
             raise WtError("that is not a client's name", clients.NAME_RULE)
