@@ -126,7 +126,7 @@ async def test_local_changes_apply_to_an_open_channel_and_to_its_waits():
         relay.configure(rules)
         await refused(why, line.call("agent_list", {}))
         await refused(why, remotes.direct(relay.client()))
-    relay.configure("")
+    relay.configure("{}")
     assert await line.call("terminal_list", {})
     await refused("its own user", remotes.direct(relay.client(sender_user_id="u-stranger")))
 

@@ -4,6 +4,11 @@ from wt._errors import WtError
 from wt.access import clients
 from wt.wing import config, credentials
 
+SAFETY_KEYS = (
+    *("locked", "audit", "spectate", "paths", "root", "egg_config", "backend", "idle_timeout"),
+    *("auth_ttl", "passkey_origins", "hosted_relay", "direct_mcp", "org"),
+)
+
 
 def test_an_upstream_file_is_read(home):
     text = """
@@ -29,7 +34,7 @@ zzz: 1
         ("path: [/srv]", "write paths"),
         ("paths: [project]", "relative"),
         ("paths:\n# - /srv", "has no value"),
-        ("paths: ['']", "only empty"),
+        ("paths: ['']", "has no value"),
         ("paths: [{members: []}]", "has no path"),
         ("paths: /a, /b", "more than one"),
         ("allow_unsandboxed: 1", "true or false"),
@@ -40,8 +45,8 @@ zzz: 1
         ("hosted_relay:", "has no value"),
         ("admins: a@example.com, b@example.com", "is not one email address"),
         ("paths: [{path: /srv, members: ['*@example.com']}]", "is not one email address"),
-        ("paths: [{path: /srv, members: }]", "nobody in it"),
-        ("paths: [{path: /srv, members: ['']}]", "nobody in it"),
+        ("paths: [{path: /srv, members: }]", "write members: "),
+        ("paths: [{path: /srv, members: ['']}]", "write members: "),
         ("direct_mcp: true", "must be a mapping"),
         ("direct_mcp: {disable: true}", "is not a known key"),
         ("direct_mcp: {allow_grants: }", "has no value"),
@@ -59,6 +64,43 @@ zzz: 1
 def test_a_mistake_is_named(text, message):
     with pytest.raises(WtError, match=f"(?s)wing.yaml:1: .*{message}"):
         config.parse(text, "wing.yaml")
+
+
+@pytest.mark.parametrize("blank", ["", "~", "null", "# true", "[~]", "['']"])
+@pytest.mark.parametrize(
+    ("module", "text"),
+    [
+        *((config, f"label: x\n{key}: BLANK\n") for key in SAFETY_KEYS),
+        (config, "direct_mcp:\n  deny_grants: BLANK\n"),
+        (config, "paths:\n- members: BLANK\n  path: /srv"),
+        *((clients, f"clients: {{}}\n{key}: BLANK\n") for key in ("require_client", "confirm_timeout")),
+        (clients, "require_client: true\nclients: BLANK\n"),
+        *((clients, f"clients:\n  a: {{{key}: BLANK\n  }}") for key in ("confirm", "bounds", "owner")),
+        *((clients, f"clients:\n  a: {{bounds: {{{key}: BLANK\n  }}}}") for key in clients.BOUNDS),
+    ],
+)
+def test_a_safety_key_with_no_value_is_refused(module, text, blank):
+    with pytest.raises(WtError, match=r"file:2: '\w+' has no value") as refusal:
+        module.parse(text.replace("BLANK", blank), "file")
+    assert refusal.value.fix
+
+
+def test_a_switch_or_a_list_is_not_cleared_by_empty_quotes():
+    for module, text in ((config, "locked: ''"), (clients, "clients: {a: {confirm: ''}}")):
+        with pytest.raises(WtError, match="has no value"):
+            module.parse(text, "file")
+
+
+def test_a_passkey_whose_id_is_left_out_does_not_go_to_an_address():
+    with pytest.raises(WtError, match=r"file:3: .*user_id has no value"):
+        config.parse("allow_keys:\n- email: a@example.com\n  user_id:\n", "file")
+
+
+def test_what_wt_writes_and_what_allows_no_more_still_opens():
+    text = 'org: ""\negg_config: ""\nidle_timeout: ""\nallow_keys:\nlabel:\nadmins:\nroost:\npaths: []\n'
+    assert config.parse(text, "file") == config.Config()
+    listed = clients.parse("clients:\n  a:\n  b: {grants: , confirm: []}", "file").listed
+    assert listed == dict.fromkeys("ab", clients.Client())
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ def test_one_private_wing_keeps_its_owner(home):
     assert "--local-only" in cli("start", status=1)
     for nothing in ("", ","):
         assert "no directory" in cli("start", "--local-only", "--paths", nothing, status=1)
+    assert "no file" in cli("start", "--local-only", "--egg-config", "", status=1)
     cli("start", "--local-only")
     status = json.loads(cli("wing", "status", "--json"))
     assert re.fullmatch("local-[0-9a-f]{32}", status["owner"])

@@ -317,7 +317,7 @@ def test_the_local_socket_serves_only_the_operator(team):
     assert "serves no MCP" in wings.cli("mcp", "stdio", status=1)
     refused("serves no MCP", wings.client(), "terminal_list")
     assert json.loads(wings.cli("wing", "status", "--json"))["config"]["org"] == "team"
-    assert wings.configure(wing="") == ""
+    assert wings.configure(wing="{}") == ""
     refused("serves no MCP", wings.client(), "terminal_list")
     assert "stopped" in wings.cli("wing", "stop")
 

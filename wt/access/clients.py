@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wt.access import grants, private
 from wt.policy import syntax, values
 from wt.policy.nodes import Invalid, Node, refusing
 
+FILE = "clients.yaml"
 DEFAULT = "default"
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 NAME_RULE = "use up to 64 letters, digits and . _ @ -"
 BOUNDS = {"max_sessions": 4096, "max_spawns_per_hour": 100_000}
+NO_RULES = "clients: {}"
+_OPEN = f"to allow every client, write '{NO_RULES}'"
 
 
 @dataclass(frozen=True)
@@ -33,28 +36,24 @@ class Clients:
     require_client: bool = False
     confirm_timeout: int = 60
     listed: Mapping[str, Client] = field(default_factory=dict)
+    # The file that `load` read.
+    content: bytes = field(default=b"", compare=False, repr=False)
 
 
 def load(state_dir: str) -> Clients:
-    path = os.path.join(state_dir, "clients.yaml")
+    path = os.path.join(state_dir, FILE)
     content = private.read(path)
-    return Clients() if content is None else parse(content, path)
+    return Clients() if content is None else replace(parse(content, path), content=content)
 
 
 def parse(text: str | bytes, filename: str) -> Clients:
     with refusing(filename):
-        keys = syntax.parse(text).fields(
-            ("require_client", "confirm_timeout", "clients"), keep_empty="clients"
-        )
-        if not keys:
+        document = syntax.parse(text)
+        if not document.value:
             # So is a file whose writing failed, and that must not allow everything.
-            raise Invalid(Node(None, 1), "file is empty", "to allow every client, write 'clients: {}'")
+            raise Invalid(Node(None, 1), "file is empty", _OPEN)
+        keys = document.filled(("require_client", "confirm_timeout", "clients"), fixes={"clients": _OPEN})
         listed = keys.get("clients", Node({}, 0))
-        if listed.value in (None, ""):
-            # As when its last client is commented out, which must not let every name in.
-            raise Invalid(
-                Node(None, listed.line), "key lists nobody", "to allow every client, write 'clients: {}'"
-            )
         if not isinstance(listed.value, dict):
             raise Invalid(listed, "must be a mapping", "write each client as 'NAME:', with its keys beneath")
         return Clients(
@@ -74,12 +73,12 @@ def bounds(keys: Mapping[str, Node]) -> dict[str, int]:
 def _client(node: Node) -> Client:
     if node.value is None:
         return Client()
-    keys = node.fields(("owner", "grants", "confirm", "bounds"))
+    keys = node.filled(("owner", "grants", "confirm", "bounds"), may_be_blank=["grants"])
     return Client(
         _name(keys["owner"]) if "owner" in keys else "",
         grants.parse(keys.get("grants", Node([], 0))),
         grants.parse(keys.get("confirm", Node([], 0))),
-        **bounds(keys.get("bounds", Node({}, 0)).fields(BOUNDS)),
+        **bounds(keys.get("bounds", Node({}, 0)).filled(BOUNDS)),
     )
 
 

@@ -33,12 +33,7 @@ class Direct:
 
 
 def parse(node: Node) -> Direct:
-    keys = node.fields(_KEYS)
-    assert isinstance(node.value, dict)
-    for key in node.value:
-        if key.text() not in keys:
-            # As when its last entry is commented out, which must not bring back every grant.
-            raise Invalid(key, "has no value", "give it one, or remove it")
+    keys = node.filled(_KEYS)
     if "allow_grants" in keys and "deny_grants" in keys:
         raise Invalid(node, "has both allow_grants and deny_grants", "keep one")
     allowed = grants.parse(keys["allow_grants"]) if "allow_grants" in keys else REVIEWED

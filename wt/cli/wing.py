@@ -98,6 +98,8 @@ def settings_in(options: argparse.Namespace) -> dict[str, Any]:
     """The flags that hold over wing.yaml, checked as its keys are."""
     if options.paths is not None and not _value("paths", options.paths):
         raise WtError("--paths names no directory", "name one, or leave the flag out")
+    if options.egg_config == "":
+        raise WtError("--egg-config names no file", "name one, or leave the flag out")
     flags = {
         key: _value(key, value) if isinstance(value, str) else value
         for key in ("paths", "labels", "egg_config", "audit", "debug", "org")

@@ -59,6 +59,21 @@ class Node:
             if value.value not in (None, "") or key.value == keep_empty
         }
 
+    def filled(
+        self,
+        known: Collection[str],
+        *,
+        may_be_blank: Collection[str] = (),
+        fixes: dict[str, str] | None = None,
+    ) -> dict[str, Node]:
+        """As `fields`, but a key that was left empty is refused, unless it is named as harmless."""
+        found = self.fields(known)
+        assert isinstance(self.value, dict)
+        for key, value in self.value.items():
+            if key.value not in may_be_blank:
+                require_value(key, value, fixes)
+        return found
+
 
 class Invalid(Exception):
     """`problem` and `fix` never repeat the file's text. `nearest`, the valid form of that text, may."""
@@ -85,6 +100,14 @@ def refusing(filename: str, *, quote: bool = True) -> Iterator[None]:
             fix = f"write {_shorten(invalid.nearest)}"
         place = f"{filename}:{node.line}" if node.line else filename
         raise PolicyError(printable(f"{place}: {subject} {invalid.problem}"), printable(fix)) from None
+
+
+def require_value(key: Node, node: Node, fixes: dict[str, str] | None = None) -> None:
+    """A value that was commented out, or that a template left out, must not bring back a wider default."""
+    entries = node.value if isinstance(node.value, list) else [node]
+    if entries and all(entry.value in (None, "") for entry in entries):
+        fix = (fixes or {}).get(key.text(), "give it one, or remove the key")
+        raise Invalid(key, "has no value", fix, harmless=True)
 
 
 def closest(word: str, choices: Collection[str], cutoff: float = 0.5) -> str:

@@ -15,10 +15,11 @@ from wt._errors import WtError
 from wt._paths import home_dir
 from wt.access import direct, people, private
 from wt.policy import syntax, values
-from wt.policy.nodes import Invalid, Node, closest, refusing
+from wt.policy.nodes import Invalid, Node, closest, refusing, require_value
 from wt.tunnel import ice, passkeys_pinned
 
 NAME = "wing.yaml"
+NO_RULES = "{}"
 # Wingthing's keys for relays and browsers, which a local wing does not have.
 _TOLERATED = (
     *("roost", "conv", "connection_mode", "direct_port", "direct_tls"),
@@ -36,6 +37,25 @@ _TOLERATED = (
 UNSUPPORTED = {
     "trace": "an egg refuses ptrace, which strace needs",
     "agent_settings": "it fills each member's home, so it belongs in a shared wing's own egg.yaml",
+}
+# Without one of these, the wing allows no more than with it. Every other key needs a value.
+_HARMLESS_TO_LOSE = (
+    "wing_id",
+    "label",
+    "labels",
+    "debug",
+    "allow_unsandboxed",
+    "allow_keys",
+    "admins",
+    "ice_servers",
+)
+# `wt wing config set KEY=` and `wt wing unenrol` take one of these back by writing "".
+_CLEARABLE = ("org", "root", "egg_config", "backend", "idle_timeout", "auth_ttl")
+_FIXES = {
+    "paths": "name a directory, or write [] to set no limit",
+    "members": "name them, or for everyone write members: []",
+    "hosted_relay": "write allow or deny",
+    **dict.fromkeys(("locked", "audit", "spectate"), "write true or false"),
 }
 # A reload leaves these as they were, so that nothing in one run of the wing sees two values.
 RESTART_BOUND = ("hosted_relay", "org")
@@ -74,6 +94,15 @@ class Config:
         origins = self.passkey_origins or passkeys_pinned.LOCAL_ORIGINS
         return passkeys_pinned.Lock(self.allow_keys, origins, self.auth_ttl)
 
+    @property
+    def restricts(self) -> bool:
+        """Whether the defaults might allow more."""
+        return any(
+            getattr(self, key) != getattr(Config(), key)
+            for key in self.as_json()
+            if key not in _HARMLESS_TO_LOSE
+        )
+
     def as_json(self) -> dict[str, Any]:
         found = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "warnings"}
         keys = [entry.as_json() for entry in self.allow_keys]
@@ -100,11 +129,9 @@ def parse(text: str | bytes, filename: str) -> Config:
             name = key.text()
             if name in UNSUPPORTED and node.value not in (None, "", "false", {}):
                 raise Invalid(key, f"is not supported: {UNSUPPORTED[name]}", "remove it")
-            if name == "paths" and node.value in (None, ""):
-                # As when its last entry is commented out, which must not open every directory.
-                raise Invalid(key, "has no value", "name a directory, or write [] to set no limit")
-            if name == "hosted_relay" and node.value in (None, ""):
-                raise Invalid(key, "has no value", "write allow or deny")
+            is_cleared = name in _CLEARABLE and node.value == ""
+            if name in READERS and name not in _HARMLESS_TO_LOSE and not is_cleared:
+                require_value(key, node, _FIXES)
             if name == "paths":
                 found["members"] = _members(node)
             if name in READERS and node.value not in (None, ""):
@@ -120,7 +147,14 @@ def parse(text: str | bytes, filename: str) -> Config:
 
 
 def with_settings(content: bytes, filename: str, settings: Mapping[str, object]) -> str:
-    """The file with these top-level keys replaced or added, and its comments kept. The result is valid."""
+    """As `edited`, and the result is valid."""
+    text = edited(content, filename, settings)
+    parse(text, filename)
+    return text
+
+
+def edited(content: bytes, filename: str, settings: Mapping[str, object]) -> str:
+    """The file with these top-level keys replaced or added, and its comments kept."""
     try:
         text = content.decode("utf-8-sig")
         for key, value in settings.items():
@@ -128,7 +162,6 @@ def with_settings(content: bytes, filename: str, settings: Mapping[str, object])
     except (yaml.YAMLError, UnicodeError, RecursionError):
         parse(content, filename)
         raise WtError(f"cannot change {filename}", "edit it by hand") from None
-    parse(text, filename)
     return text
 
 
@@ -155,12 +188,10 @@ def _path(node: Node) -> str:
 
 
 def _entries(node: Node) -> list[dict[str, Node]]:
-    if isinstance(node.value, list) and node.value and not node.items():
-        raise Invalid(node, "lists only empty paths", "name a directory, or write [] to set no limit")
     entries = []
     for entry in node.items():
         is_mapping = isinstance(entry.value, dict)
-        keys = entry.fields(("path", "members"), keep_empty="members") if is_mapping else {"path": entry}
+        keys = entry.filled(("path", "members"), fixes=_FIXES) if is_mapping else {"path": entry}
         if "path" not in keys:
             raise Invalid(entry, "has no path", "write 'path: DIRECTORY'")
         entries.append(keys)
@@ -171,9 +202,6 @@ def _members(node: Node) -> dict[str, tuple[str, ...]]:
     members: dict[str, tuple[str, ...]] = {}
     for keys in _entries(node):
         listed, path = keys.get("members", Node([], 0)), _path(keys["path"])
-        if listed.value != [] and not listed.items():
-            # As when its last member is commented out, which must not open it to everyone.
-            raise Invalid(keys["path"], "has `members` with nobody in it", "for everyone, write members: []")
         if listed.items():
             members[path] = (*members.get(path, ()), *_emails(listed))
     return members

@@ -13,7 +13,7 @@ from wt.policy.nodes import Node, refusing
 from wt.terminal import files
 from wt.tunnel import passkeys_pinned
 from wt.tunnel.passkeys_pinned import AllowedKey
-from wt.wing import allow_keys, config, identity
+from wt.wing import allow_keys, config, identity, in_force, process
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Draft:
     def __init__(self, state_dir: str) -> None:
         self.path = os.path.join(state_dir, config.NAME)
         self.content = config.read(state_dir)
+        # Or the one key that is being set would take the place of all the others.
+        in_force.refuse_loss(state_dir, config.NAME, self.content, wing_runs=bool(process.running(state_dir)))
 
     @property
     def config(self) -> config.Config:

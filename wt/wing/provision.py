@@ -27,14 +27,14 @@ from wt.host.files import File
 from wt.host.system import Host, Refusal
 from wt.policy import files, grammar, syntax
 from wt.policy.nodes import Node, refusing
-from wt.wing import config, credentials, identity
+from wt.wing import config, credentials, identity, in_force, process
 
 FORMAT = 1
 RECORD = "provisioned.json"
 EGG = "egg.yaml"
 # In the order of writing.
 PARSERS: dict[str, Callable[[str | bytes, str], object]] = {
-    "clients.yaml": clients.parse,
+    clients.FILE: clients.parse,
     "credentials.yaml": credentials.parse,
     EGG: grammar.parse_egg,
     config.NAME: config.parse,
@@ -94,6 +94,8 @@ class StateDirectory:
             record["overridden"] = {key: pins.get(key) for key in _PINS if key in taken}
         for name, state in states.items():
             self._write(name, state)
+            # If it is now gone or empty, that is meant.
+            in_force.forget(self._path, name)
         self._reload()
         # Last what was given, so that an interruption leaves a difference, and the next run reloads.
         record["given"] |= {name: _digest(text) for name, text in texts.items()}
@@ -127,19 +129,29 @@ class StateDirectory:
             return found
         if name == config.NAME and (pins := self._local_pins(record)):
             content = found["text"].encode(errors="surrogateescape") if found else b""
+            # Even with a mistake in it, which is refused. Without the rest, the wing would allow more.
             with contextlib.suppress(WtError):
-                return _private(config.with_settings(content, name, pins))
+                return _private(config.edited(content, name, pins))
             return _private(config.with_settings(b"", name, pins))
         return found and _private(found["text"])
 
     def _local_pins(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        pins = self._own_fields() | record["overridden"]
+        """Those last in force, if the file has since been lost: a provision must not unlock the wing."""
+        own, wing_runs = self._own_fields(), bool(process.running(self._path))
+        if not own and (
+            lost := in_force.lost(self._path, config.NAME, self._own_text(), wing_runs=wing_runs)
+        ):
+            own = _fields(lost, config.NAME)
+        pins = own | record["overridden"]
         return {key: pins[key] for key in _PINS if pins.get(key) is not None}
 
-    def _own_fields(self) -> dict[str, Any]:
+    def _own_text(self) -> bytes:
         path = self._at(config.NAME)
+        return files.read(path) if files.exists(path) else b""
+
+    def _own_fields(self) -> dict[str, Any]:
         try:
-            return _fields(files.read(path), path) if files.exists(path) else {}
+            return _fields(self._own_text(), self._at(config.NAME))
         except WtError as error:
             raise WtError(error.cause, "mend it or delete it; replacing it could unlock the wing") from None
 
@@ -166,7 +178,6 @@ class StateDirectory:
 
     def _reload(self) -> None:
         from wt.mcp import control
-        from wt.wing import process
 
         try:
             control.Connection(self._path, operator=True, reload=True).close()

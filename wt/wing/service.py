@@ -21,7 +21,7 @@ from wt.access.grants import OPERATOR
 from wt.access.spawns import SpawnWindow
 from wt.mcp.tools import OPERATOR_TOOLS, TOOLS, Tool
 from wt.terminal import store
-from wt.wing import config, credentials, identity, launch, run_tools, terminal_tools, wing_tools
+from wt.wing import config, credentials, identity, in_force, launch, run_tools, terminal_tools, wing_tools
 from wt.wing.call import Action, Call, Result, Settings
 
 
@@ -47,12 +47,25 @@ _EXCLUSIVE = (
 
 
 def read_settings(state_dir: str, flags: Mapping[str, Any], *, serving: bool = True) -> Settings:
-    """`flags` are from the command line, and hold over wing.yaml."""
+    """For a wing that starts, or without `serving` for one command. `flags` hold over wing.yaml."""
     identity.claim(state_dir)
-    found = replace(config.load(state_dir), **flags)
+    if serving:
+        in_force.begin(state_dir)
+    return _read(state_dir, flags, serving=serving)
+
+
+def _read(state_dir: str, flags: Mapping[str, Any], *, serving: bool) -> Settings:
+    text = config.read(state_dir)
+    in_force.refuse_loss(state_dir, config.NAME, text, wing_runs=serving)
+    written = config.parse(text, os.path.join(state_dir, config.NAME))
+    obeyed = {config.NAME: text if written.restricts else None}
+    found = replace(written, **flags)
     rules = Rules(identity.owner(state_dir), home_dir(), allow_unsandboxed=found.allow_unsandboxed)
     if serving:
-        rules = replace(rules, clients=clients.load(state_dir), paths=tuple(found.paths), locked=found.locked)
+        listed = clients.load(state_dir)
+        in_force.refuse_loss(state_dir, clients.FILE, listed.content, wing_runs=True)
+        obeyed[clients.FILE] = None if listed == clients.Clients() else listed.content
+        rules = replace(rules, clients=listed, paths=tuple(found.paths), locked=found.locked)
         rules = replace(rules, people=_people(state_dir, found), direct=found.direct_mcp)
         rules = replace(rules, relay_denied=found.hosted_relay == "deny")
         credentials.load(state_dir)
@@ -60,7 +73,10 @@ def read_settings(state_dir: str, flags: Mapping[str, Any], *, serving: bool = T
             policies.load(state_dir, config=found.egg_config)
         if rules.people.shared:
             _check_shared(state_dir, found)
-    return Settings(state_dir, found.wing_id or identity.wing_id(state_dir), found, rules)
+    settings = Settings(state_dir, found.wing_id or identity.wing_id(state_dir), found, rules)
+    for name, content in obeyed.items():
+        in_force.note(state_dir, name, content)
+    return settings
 
 
 def _check_shared(state_dir: str, found: config.Config) -> None:
@@ -100,7 +116,8 @@ class Wing:
         """All of the new rules, or none of them."""
         kept = {key: getattr(self.settings.config, key) for key in config.RESTART_BOUND}
         try:
-            self.settings = read_settings(self.settings.state_dir, {**self._flags, **kept})
+            in_force.require_begun(self.settings.state_dir)
+            self.settings = _read(self.settings.state_dir, {**self._flags, **kept}, serving=True)
         except (WtError, OSError) as error:
             self._reload_error = str(error)
             _log.error("not reloaded, so the earlier rules hold: %s", error)

@@ -116,7 +116,7 @@ async def test_an_open_channel_ends_when_its_right_does(lapse, monkeypatch):
     for each in (typist, watcher):
         assert await refusal(read_to_the_end(each)) == "passkey_required"
     assert await refusal(client.request("sessions.list")) == "passkey_required"
-    relay.configure("")
+    relay.configure("{}")
     assert "BAD" not in (await client.request("session.read", session=session))["text"]
 
 

@@ -108,7 +108,7 @@ async def test_narrower_paths_end_an_attachment(home, workspace):
     relay.configure(f"paths: [{home}/elsewhere]")
     await attachment.type(b"BAD")
     assert await refusal(read_to_the_end(attachment)) == "not_allowed"
-    relay.configure("")
+    relay.configure("{}")
     assert "BAD" not in (await relay.client().request("session.read", session=session))["text"]
 
 
