@@ -17,6 +17,8 @@ CLAIMS = {
     "wing.other_account": "another account cannot connect to the wing",
     "wing.socket": "an egg cannot reach the wing's socket",
     "wing.keys": "an egg cannot reach the wing's keys",
+    "wing.reload": "a reload of a file that is gone, empty or lacks a value widens nothing",
+    "wing.umask": "a session that a wing starts keeps its caller's umask",
 }
 
 

@@ -6,7 +6,7 @@ import json
 import os
 import socket
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 
@@ -20,6 +20,7 @@ from wt.verify.prober import Prober
 from wt.verify.probes import judge
 from wt.verify.probes.files import identity
 from wt.verify.site import Site
+from wt.verify.wing_rehearsal import Rehearsal
 from wt.wing import process
 
 _SECONDS_TO_ANSWER = 120
@@ -39,11 +40,13 @@ class Wing:
 
 def run(wing: Wing, request: Request, claims: Mapping[str, str]) -> Iterator[Result]:
     service = f"see `systemctl status {wing_service.unit_of(wing.account)}`, and provision this host again"
-    steps = {
+    steps: dict[str, tuple[Callable[[_Scene, Trial], None], str]] = {
         "wing.answers": (_answers, service if wing.account else "see `wt wing status`"),
         "wing.other_account": (_other_account, f"restart the wing, which closes {wing.state_dir} again"),
         "wing.socket": (_socket, SANDBOX_FIX),
         "wing.keys": (_keys, SANDBOX_FIX),
+        "wing.reload": (lambda scene, trial: scene.rehearsal.reload(trial), SANDBOX_FIX),
+        "wing.umask": (lambda scene, trial: scene.rehearsal.umask(trial), SANDBOX_FIX),
     }
     with ExitStack() as stack:
         scene = _Scene(wing, Site(request.backend, stack), stack)
@@ -55,6 +58,7 @@ def run(wing: Wing, request: Request, claims: Mapping[str, str]) -> Iterator[Res
 class _Scene:
     def __init__(self, wing: Wing, site: Site, stack: ExitStack) -> None:
         self.wing, self.site, self._stack = wing, site, stack
+        self.rehearsal = Rehearsal(site, stack)
         # Too long for a socket's address, so its wing would use the fallback.
         self._long_state_dir = f"{site.root}/{'state-' * 16}"
         self.fallback = control.address(self._long_state_dir)

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 CHECKS = ("host.wing", "host.agents", "wing.answers", "wing.other_account", "wing.socket", "wing.keys")
+CHECKS += ("wing.reload", "wing.umask")
 CONNECT = """
 import socket, sys
 with socket.socket(socket.AF_UNIX) as client:
