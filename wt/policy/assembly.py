@@ -50,6 +50,7 @@ def assemble(
         layer = ceilings.apply(layer, ceiling, suppressed)
 
     restrictions = [rule for key, rule in layer.restrictions.items() if key != ("deny", "/")]
+    own = _environment(layer, places, environ, suppressed)
     policy = Policy(
         workspace=places.workspace,
         home=places.home,
@@ -59,7 +60,8 @@ def assemble(
         spared=spared(layer, places),
         network=_network(layer, ceiling, suppressed),
         resources=_resources(layer, ceiling),
-        environment=_environment(layer, places, environ if variables is None else variables, suppressed),
+        environment=own if variables is None else _environment(layer, places, variables, []),
+        search_path=dict(own).get("PATH", ""),
         toolchain_variables=tuple(toolchains.variables(environ).items()),
         agent=agent,
         unattended=bool(layer.value("dangerously_skip_permissions")),

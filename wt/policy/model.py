@@ -143,6 +143,8 @@ class Policy(Record):
     resources: Resources = Resources()
     # The command's variables, already filtered by the allow list. Backends add the session's and the proxy's.
     environment: tuple[tuple[str, str], ...] = ()
+    # The PATH whose toolchains are shown. The command has another if it was given its own variables.
+    search_path: str = ""
     # The host's variables that move a toolchain or name a mirror. The command does not get them as they are.
     toolchain_variables: tuple[tuple[str, str], ...] = ()
     agent: str | None = None

@@ -41,7 +41,7 @@ class _Programs:
         for tree in filter(os.path.isdir, self._known):
             if target := self._follow(resolve(tree)):
                 self._grant(target)
-        for directory in dict(self._policy.environment).get("PATH", "").split(":"):
+        for directory in self._policy.search_path.split(":"):
             if directory.startswith("/") and self._may_be_hidden(directory) and os.path.isdir(directory):
                 self._show_directory(directory)
         if executable:
