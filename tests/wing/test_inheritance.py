@@ -48,7 +48,7 @@ def test_a_clients_session_gets_the_wings_umask_and_wts_files_stay_private(home)
     assert len(store.terminals(state_dir())) == 2
     # A project's directory is closed, and what is in it mirrors the egg's HOME.
     own = [path for path in home.glob(".wingthing/**/*") if "projects" not in path.parent.parent.parts]
-    assert home / ".wingthing/in-force/wing.yaml" in own
+    assert home / ".wingthing/in-force.wing" in own
     assert [path for path in (home / ".wingthing", *own) if stat.S_IMODE(path.lstat().st_mode) & 0o077] == []
 
 

@@ -65,9 +65,10 @@ def run_from(
     if not words:
         raise ValueError("wt.run() needs a command")
     command = ["/bin/sh", "-c", *words] if shell else words
+    file = None if config is None else os.fsdecode(config)
     # The caller's relative path would otherwise be read from `cwd`, where a project could supply it.
     flags = {
-        "--config": config and os.path.abspath(os.fsdecode(config)),
+        "--config": file and os.path.abspath(file),
         "--backend": backend,
         "--agent": agent or None,
     }

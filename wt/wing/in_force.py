@@ -16,19 +16,20 @@ from wt.access import clients, private
 from wt.policy import files
 from wt.wing import config
 
-_DIRECTORY = "in-force"
+# An empty file, beside which the copies lie. No glob for the originals matches their names.
+_MARK = "in-force"
 _NO_RULES = {config.NAME: config.NO_RULES, clients.FILE: clients.NO_RULES}
 
 
 def begin(state_dir: str) -> None:
     """A wing starts on the files as they are."""
-    os.makedirs(os.path.join(state_dir, _DIRECTORY), 0o700, exist_ok=True)
+    os.close(os.open(os.path.join(state_dir, _MARK), os.O_RDONLY | os.O_CREAT, 0o600))
     for name in _NO_RULES:
         forget(state_dir, name)
 
 
 def require_begun(state_dir: str) -> None:
-    if not os.path.isdir(os.path.join(state_dir, _DIRECTORY)):
+    if not os.path.exists(os.path.join(state_dir, _MARK)):
         raise WtError(f"{state_dir} was emptied while its wing ran", "restore it, or restart the wing")
 
 
@@ -69,4 +70,4 @@ def _is_blank(content: bytes) -> bool:
 
 
 def _copy(state_dir: str, name: str) -> str:
-    return os.path.join(state_dir, _DIRECTORY, name)
+    return os.path.join(state_dir, f"{_MARK}.{name.removesuffix('.yaml')}")
