@@ -32,7 +32,12 @@ def with_protections(layer: Layer, places: Places, policy_files: Iterable[str]) 
 
 
 def assemble(
-    layer: Layer, ceiling: Layer | None, agent: str | None, places: Places, environ: Mapping[str, str]
+    layer: Layer,
+    ceiling: Layer | None,
+    agent: str | None,
+    places: Places,
+    environ: Mapping[str, str],
+    variables: Mapping[str, str] | None = None,
 ) -> tuple[Policy, Layer]:
     """The policy, and the layer as the ceiling left it. The ceiling comes last, so nothing escapes it."""
     suppressed = list(layer.lifted.values())
@@ -45,6 +50,7 @@ def assemble(
         layer = ceilings.apply(layer, ceiling, suppressed)
 
     restrictions = [rule for key, rule in layer.restrictions.items() if key != ("deny", "/")]
+    own = _environment(layer, places, environ, suppressed)
     policy = Policy(
         workspace=places.workspace,
         home=places.home,
@@ -55,7 +61,8 @@ def assemble(
         spared=spared(layer, places),
         network=_network(layer, ceiling, suppressed),
         resources=_resources(layer, ceiling),
-        environment=_environment(layer, places, environ, suppressed),
+        environment=own if variables is None else _environment(layer, places, variables, []),
+        search_path=dict(own).get("PATH", ""),
         toolchain_variables=tuple(toolchains.variables(environ).items()),
         agent=agent,
         unattended=bool(layer.value("dangerously_skip_permissions")),

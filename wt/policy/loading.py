@@ -35,6 +35,7 @@ def load(
     chosen_under: str | None = None,
     agent: str | None = None,
     environ: Mapping[str, str] = os.environ,
+    variables: Mapping[str, str] | None = None,
     backend: str | None = None,
     unsandboxed: bool = False,
     prompt: bool = True,
@@ -53,6 +54,7 @@ def load(
 
     A project's file that needs trust is put to the user, if `prompt` is set and there is a terminal.
     `preview` returns it instead, marked `untrusted`; such a policy is for reading, never for running.
+    `variables` are offered to the command in place of `environ`, which still decides everything else.
     `default_config` stands for the user's own policy, and `project_config` for the workspace's egg.yaml.
     `chosen_under` says that a program picked the workspace in that directory, and must gain nothing by it.
     The keywords from `image` on replace the keys of `docker:`, and select that backend.
@@ -64,6 +66,7 @@ def load(
     }
     _check_request(agent, backend, unsandboxed, overrides)
 
+    offered = environ if variables is None else variables
     places = locate(workspace, environ)
     cache = Cache(places.state_dirs[0])
     sources = _named_policy(config, places, cache)
@@ -72,7 +75,7 @@ def load(
     bound = ceilings.read(ceiling, places, cache)
 
     if unsandboxed or (wakil_mode == "direct" and backend is None and not overrides):
-        policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, environ).replace(agent=agent)
+        policy = _unsandboxed(named, unsandboxed, bound, ceiling, places, offered).replace(agent=agent)
     else:
         in_docker = backend == "docker" or (backend is None and bool(wakil_mode or overrides))
         sources = sources or Sources(
@@ -88,9 +91,9 @@ def load(
         fixed = [*found.own.contents, *([ceiling.path] if bound else []), *(found.paths if named else ())]
         layer = assembly.with_protections(found.layer, places, [*found.paths, *fixed])
         if in_docker:
-            policy = _for_docker(layer, overrides, bound, agent, places, environ)
+            policy = _for_docker(layer, overrides, bound, agent, places, environ, variables)
         else:
-            policy, _ = assembly.assemble(layer, bound, agent, places, environ)
+            policy, _ = assembly.assemble(layer, bound, agent, places, environ, variables)
         policy = policy.replace(
             source=found.chosen.path,
             remembered=remembered(policy, found, fixed, places),
@@ -206,6 +209,7 @@ def _for_docker(
     agent: str | None,
     places: Places,
     environ: Mapping[str, str],
+    variables: Mapping[str, str] | None,
 ) -> Policy:
     from wt.policy import docker
 
@@ -213,7 +217,9 @@ def _for_docker(
         layer = docker.with_overrides(layer, overrides)
     if layer.value("wakil.exec_mode"):
         layer = docker.with_wakil_work_dir(layer, places.workspace)
-    policy, layer = assembly.assemble(docker.with_default_limits(layer), bound, agent, places, environ)
+    policy, layer = assembly.assemble(
+        docker.with_default_limits(layer), bound, agent, places, environ, variables
+    )
     settings = docker.settings(layer, places)
     refused = [
         f"{cut.value} is {cut.reason}"
