@@ -11,12 +11,14 @@ from wt.sandbox.linux import syscalls
 SECCOMP, SOCKET, CLONE, IOCTL, PERSONALITY = 317, 41, 56, 16, 135
 # The probe's own thread needs the first few to work, and the kernel lets no filter see the last two.
 LEFT_OUT = {9, 10, 11, 12, 14, 28, 60, 131, 186, 202, 228, 335, 336}
+REQUESTS = (*range(0x5401, 0x5430), *range(0x8900, 0x89B0))
 CALLS = [
     *([number, 0, 0] for number in range(512) if number not in LEFT_OUT),
-    *([SOCKET, family, 1] for family in range(48)),
+    *([SOCKET, family, 2, 0] for family in range(48)),
+    *([SOCKET, 2, 1, protocol] for protocol in (6, 132, 262)),
     *([CLONE, 1 << bit, 0] for bit in range(32)),
     *([PERSONALITY, value, 0] for value in (8, 0xFFFFFFFF, *(1 << bit for bit in range(32)))),
-    *([IOCTL, 0, high | request] for request in range(0x5401, 0x5430) for high in (0, 1 << 32)),
+    *([IOCTL, 0, high | request] for request in REQUESTS for high in (0, 1 << 32)),
 ]
 
 
@@ -69,7 +71,8 @@ def test_what_the_daemons_default_refuses_ours_refuses(refused, ours):
 def test_ours_refuses_what_a_namespace_egg_does_and_no_other_ioctl(ours):
     blocked = [number for group in syscalls.BLOCKED.values() for number, _ in group.values()]
     assert {(number, 0, 0) for number in (*blocked, *syscalls.ABSENT.values())} <= ours
-    ioctls = {request for number, _, request in ours if number == IOCTL}
+    assert [protocol for protocol in (6, 132, 262) if (SOCKET, 2, 1, protocol) in ours] == [132, 262]
+    ioctls = {call[2] for call in ours if call[0] == IOCTL}
     assert ioctls == {high | request for request in syscalls.BLOCKED_IOCTLS.values() for high in (0, 1 << 32)}
 
 

@@ -45,7 +45,7 @@ def test_every_ioctl_is_allowed_but_the_blocked_ones_whatever_the_upper_half(req
 def test_arguments_decide_clone_and_socket():
     namespaces = [0x20000, *(1 << bit for bit in range(25, 31))]
     assert [1 << bit for bit in range(32) if not allows("clone", 1 << bit)] == namespaces
-    assert [family for family in range(48) if allows("socket", family)] == [1, 2, 10, 16]
+    assert [family for family in range(48) if allows("socket", family, 2, 0)] == [1, 2, 10, 16]
 
 
 def test_a_call_that_a_c_library_only_tries_first_is_absent_rather_than_forbidden():

@@ -2,10 +2,14 @@
 
 import ctypes
 import errno
+import itertools
+import os
 import struct
+import tempfile
 
 import pytest
 
+from wt.sandbox.docker.seccomp import profile
 from wt.sandbox.linux import seccomp, syscalls
 
 ALLOW, KILL = 0x7FFF0000, 0x80000000
@@ -21,12 +25,12 @@ def number_of(name, machine):
     return library.seccomp_syscall_resolve_name_arch(ctypes.c_uint32(AUDIT_ARCH[machine]), name.encode())
 
 
-def verdict(machine, call, *arguments, architecture=None):
+def verdict(machine, call, *arguments, architecture=None, compiled=None):
     number = number_of(call, machine) if isinstance(call, str) else call
     data = struct.pack(
         "IIQ6Q", number, architecture or AUDIT_ARCH[machine], 0, *arguments, *[0] * (6 - len(arguments))
     )
-    program = list(struct.iter_unpack("HBBI", seccomp.compile_filter(machine)))
+    program = list(struct.iter_unpack("HBBI", compiled or seccomp.compile_filter(machine)))
     position = accumulator = 0
     while True:
         code, if_true, if_false, operand = program[position]
@@ -35,10 +39,17 @@ def verdict(machine, call, *arguments, architecture=None):
             return operand
         if code == 0x20:
             (accumulator,) = struct.unpack_from("I", data, operand)
+        elif code == 0x54:
+            accumulator &= operand
+        elif code == 0x05:
+            position += operand
         else:
-            holds = {0x15: accumulator == operand, 0x25: accumulator > operand, 0x45: accumulator & operand}[
-                code
-            ]
+            holds = {
+                0x15: accumulator == operand,
+                0x25: accumulator > operand,
+                0x35: accumulator >= operand,
+                0x45: accumulator & operand,
+            }[code]
             position += if_true if holds else if_false
 
 
@@ -67,9 +78,48 @@ def test_clone_makes_threads_but_no_namespace(machine):
 def test_high_bits_do_not_disguise_an_argument(machine):
     assert verdict(machine, "ioctl", 0, 0x5413) == ALLOW
     assert verdict(machine, "ioctl", 0, 1 << 32 | 0x5412) == EPERM
-    assert [family for family in range(64) if verdict(machine, "socket", 1 << 32 | family) == ALLOW] == [
-        1,
-        2,
-        10,
-        16,
-    ]
+    allowed = [family for family in range(64) if verdict(machine, "socket", 1 << 32 | family, 2) == ALLOW]
+    assert allowed == [1, 2, 10, 16]
+
+
+def compiled_for_docker(machine):
+    """The container's profile, as libseccomp compiles it for the runtime."""
+    library = ctypes.CDLL("libseccomp.so.2")
+    library.seccomp_init.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(library.seccomp_init(EPERM))
+    library.seccomp_arch_remove(context, 0)
+    assert library.seccomp_arch_add(context, ctypes.c_uint32(AUDIT_ARCH[machine])) == 0
+    for rule in profile(io_uring=False)["syscalls"]:
+        if tests := rule.get("args"):
+            action = 0x50000 | rule["errnoRet"] if "errnoRet" in rule else ALLOW
+            packed = b"".join(struct.pack("IIQQ", t["index"], 7, t["value"], t["valueTwo"]) for t in tests)
+            number = library.seccomp_syscall_resolve_name(rule["names"][0].encode())
+            assert library.seccomp_rule_add_array(context, action, number, len(tests), packed) == 0
+    with tempfile.TemporaryFile() as file:
+        assert library.seccomp_export_bpf(context, file.fileno()) == 0
+        file.seek(0)
+        return file.read()
+
+
+@pytest.mark.parametrize("compiler", [seccomp.compile_filter, compiled_for_docker])
+def test_only_everyday_protocols_are_allowed_and_the_others_look_absent(machine, compiler):
+    code, socket = compiler(machine), number_of("socket", machine)
+    assert len(code) // 8 < 2048  # the kernel takes 4096 instructions
+    protocols = (0, 1, 4, 6, 9, 12, 15, 16, 17, 33, 58, 115, 132, 136, 256, 262, 1 << 20)
+    verdicts = {
+        (family, kind, protocol): verdict(
+            machine, socket, family, kind | os.O_CLOEXEC, protocol, compiled=code
+        )
+        for family, kind, protocol in itertools.product((2, 10, 16), (1, 2, 3, 5, 6, 10), protocols)
+    }
+    assert {call for call, action in verdicts.items() if action == ALLOW} == {
+        *((2, *rest) for rest in ((1, 0), (1, 6), (2, 0), (2, 17), (2, 1), (3, 1))),
+        *((10, *rest) for rest in ((1, 0), (1, 6), (2, 0), (2, 17), (2, 58), (3, 58))),
+        *itertools.product([16], (2, 3), (0, 15)),
+    }
+    for tried_first in ((10, 1, 262), (2, 1, 132), (16, 3, 9), (16, 3, 4)):
+        assert verdicts[tried_first] == 0x50000 | errno.EPROTONOSUPPORT
+    assert verdict(machine, "socketpair", 1, 1, compiled=code) == ALLOW
+    assert verdict(machine, "socketpair", 2, 1, 132, compiled=code) == EPERM
+    assert verdict(machine, "ioctl", 0, 0x8940, compiled=code) == EPERM
+    assert verdict(machine, "ioctl", 0, 0x8933, compiled=code) == ALLOW

@@ -61,35 +61,54 @@ _NAMESPACE_FLAGS = 0x7E020000
 _INT = 0xFFFFFFFF
 # PER_LINUX, and the value that only asks.
 _PERSONALITIES = (0, _INT)
+# Enough for every protocol that exists. The highest is IPPROTO_MPTCP, 262.
+_PROTOCOL_BITS = 9
 
 
 def profile(*, io_uring: bool) -> dict[str, Any]:
     names = [name for group in ALLOWED.values() for name in group.split()]
-    families = syscalls.ALLOWED_FAMILIES.values()
     rules = [
         {"names": names + list(syscalls.BLOCKED["io_uring"] if io_uring else ()), "action": "SCMP_ACT_ALLOW"},
         {"names": [*syscalls.ABSENT, *NEWER.split()], "action": "SCMP_ACT_ERRNO", "errnoRet": errno.ENOSYS},
-        _allow_when("clone", 0, _NAMESPACE_FLAGS, 0),
-        *(_allow_when(name, 0, _INT, family) for name in ("socket", "socketpair") for family in families),
-        *(_allow_when("personality", 0, _INT, persona) for persona in _PERSONALITIES),
-        *(_allow_when("ioctl", 1, *pattern) for pattern in _all_but(syscalls.BLOCKED_IOCTLS.values())),
+        _rule("clone", {0: (_NAMESPACE_FLAGS, 0)}),
+        *(rule for family in syscalls.SOCKETS for rule in _socket_rules(family)),
+        _rule("socketpair", {0: (_INT, syscalls.AF_UNIX)}),
+        *(_rule("personality", {0: (_INT, persona)}) for persona in _PERSONALITIES),
+        *(_rule("ioctl", {1: pattern}) for pattern in _all_but(syscalls.BLOCKED_IOCTLS.values())),
     ]
     return {"defaultAction": "SCMP_ACT_ERRNO", "syscalls": rules}
 
 
-def _allow_when(name: str, argument: int, mask: int, value: int) -> dict[str, Any]:
-    condition = {"index": argument, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
-    return {"names": [name], "action": "SCMP_ACT_ALLOW", "args": [condition]}
+def _socket_rules(family: int) -> Iterator[dict[str, Any]]:
+    """No two of them match one call, since a profile gives its rules no order."""
+    types = syscalls.SOCKETS[family]
+    for kind, protocols in types.items():
+        for protocol in protocols:
+            yield _rule(
+                "socket", {0: (_INT, family), 1: (syscalls.SOCK_TYPE_MASK, kind), 2: (_INT, protocol)}
+            )
+    for others in _all_but(set().union(*types.values()), _PROTOCOL_BITS):
+        yield _rule("socket", {0: (_INT, family), 2: others}, errno.EPROTONOSUPPORT)
 
 
-def _all_but(refused: Iterable[int]) -> Iterator[tuple[int, int]]:
-    """Masks and values that together match every int except these.
+def _rule(name: str, patterns: dict[int, tuple[int, int]], error: int = 0) -> dict[str, Any]:
+    """Allow a call, or fail it with `error`, when each of these arguments has that value under that mask."""
+    conditions = [
+        {"index": argument, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": value}
+        for argument, (mask, value) in patterns.items()
+    ]
+    action = {"action": "SCMP_ACT_ERRNO", "errnoRet": error} if error else {"action": "SCMP_ACT_ALLOW"}
+    return {"names": [name], **action, "args": conditions}
+
+
+def _all_but(refused: Iterable[int], bits: int = 32) -> Iterator[tuple[int, int]]:
+    """Masks and values that together match every number of so many bits, except these.
 
     A profile cannot say "none of these" about a masked argument. So follow the refused values bit by bit,
     from the top, and allow each branch that none of them takes.
     """
     refused = list(refused)
-    for bit in reversed(range(32)):
+    for bit in reversed(range(bits)):
         mask = _INT >> bit << bit
         taken = {value & mask for value in refused}
         yield from ((mask, other) for other in sorted({prefix ^ 1 << bit for prefix in taken} - taken))

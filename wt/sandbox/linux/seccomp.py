@@ -10,17 +10,18 @@ from wt.sandbox.linux import kernel, syscalls
 # machine: (AUDIT_ARCH_*, column of the table)
 ARCHITECTURES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
 
-_LOAD, _RETURN = 0x20, 0x06
+_LOAD, _AND, _RETURN = 0x20, 0x54, 0x06
 _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT = 0x15, 0x25, 0x45
 
 # Offsets into struct seccomp_data. Both machines are little-endian, so these are the low 32 bits of each
 # argument. The kernel ignores the rest, which is why the filter must too.
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
+_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT, _SECOND_ARGUMENT, _THIRD_ARGUMENT = 0, 4, 16, 24, 32
 
 _ALLOW = 0x7FFF0000
 _KILL_PROCESS = 0x80000000
 _EPERM = 0x00050000 | errno.EPERM
 _ENOSYS = 0x00050000 | errno.ENOSYS
+_EPROTONOSUPPORT = 0x00050000 | errno.EPROTONOSUPPORT
 
 _NAMESPACE_FLAGS = (
     kernel.CLONE_NEWNS
@@ -36,11 +37,6 @@ _NAMESPACE_FLAGS = (
 def compile_filter(machine: str) -> bytes:
     architecture, column = ARCHITECTURES[machine]
     blocked = [numbers[column] for group in syscalls.BLOCKED.values() for numbers in group.values()]
-    family_is_allowed = [
-        _load(_FIRST_ARGUMENT),
-        *(_when(_IF_EQUAL, family, _return(_ALLOW)) for family in syscalls.ALLOWED_FAMILIES.values()),
-        _return(_EPERM),
-    ]
     program = [
         # i386 and arm32 number their calls differently. A program there could not even exit.
         _load(_ARCHITECTURE),
@@ -63,13 +59,35 @@ def compile_filter(machine: str) -> bytes:
             _when(_IF_ANY_BIT, _NAMESPACE_FLAGS, _return(_EPERM)),
             _return(_ALLOW),
         ),
-        _when(_IF_EQUAL, syscalls.SOCKET[column], *family_is_allowed),
-        _when(_IF_EQUAL, syscalls.SOCKETPAIR[column], *family_is_allowed),
+        _when(_IF_EQUAL, syscalls.SOCKET[column], *_judge_socket(*syscalls.SOCKETS)),
+        _when(_IF_EQUAL, syscalls.SOCKETPAIR[column], *_judge_socket(syscalls.AF_UNIX)),
         *(_when(_IF_EQUAL, number, _return(_EPERM)) for number in blocked if number is not None),
         *(_when(_IF_EQUAL, number, _return(_ENOSYS)) for number in syscalls.ABSENT.values()),
         _return(_ALLOW),
     ]
     return b"".join(program)
+
+
+def _judge_socket(*families: int) -> list[bytes]:
+    return [
+        _load(_FIRST_ARGUMENT),
+        *(_when(_IF_EQUAL, family, *_judge_type(syscalls.SOCKETS[family])) for family in families),
+        _return(_EPERM),
+    ]
+
+
+def _judge_type(types: dict[int, tuple[int, ...]]) -> list[bytes]:
+    return [
+        _load(_SECOND_ARGUMENT),
+        _instruction(_AND, syscalls.SOCK_TYPE_MASK),
+        *(_when(_IF_EQUAL, kind, *_judge_protocol(protocols)) for kind, protocols in types.items()),
+        _return(_EPROTONOSUPPORT),
+    ]
+
+
+def _judge_protocol(protocols: tuple[int, ...]) -> list[bytes]:
+    allowed = (_when(_IF_EQUAL, protocol, _return(_ALLOW)) for protocol in protocols)
+    return [_load(_THIRD_ARGUMENT), *allowed, _return(_EPROTONOSUPPORT)]
 
 
 def _when(test: int, operand: int, *body: bytes) -> bytes:

@@ -60,8 +60,37 @@ IOCTL = (16, 29)
 SOCKET = (41, 198)
 SOCKETPAIR = (53, 199)
 
-# Typing into the terminal that the egg shares with its caller's shell, or changing its driver.
-BLOCKED_IOCTLS = {"TIOCSTI": 0x5412, "TIOCLINUX": 0x541C, "TIOCSETD": 0x5423}
+BLOCKED_IOCTLS = {
+    # Typing into a terminal, or changing its driver.
+    "TIOCSTI": 0x5412,
+    "TIOCLINUX": 0x541C,
+    "TIOCSETD": 0x5423,
+    # On any socket, these load the bridge or the VLAN module before the kernel asks for a capability.
+    "SIOCGIFBR": 0x8940,
+    "SIOCSIFBR": 0x8941,
+    "SIOCGIFVLAN": 0x8982,
+    "SIOCSIFVLAN": 0x8983,
+    "SIOCBRADDBR": 0x89A0,
+    "SIOCBRDELBR": 0x89A1,
+    "SIOCBRADDIF": 0x89A2,
+    "SIOCBRDELIF": 0x89A3,
+}
 
-# Other families load rarely used kernel code, and AF_VSOCK reaches past the network namespace.
-ALLOWED_FAMILIES = {"AF_UNIX": 1, "AF_INET": 2, "AF_INET6": 10, "AF_NETLINK": 16}
+AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK = 1, 2, 10, 16
+_STREAM, _DGRAM, _RAW, _SEQPACKET = 1, 2, 3, 5
+_DEFAULT, _ICMP, _TCP, _UDP, _ICMPV6 = 0, 1, 6, 17, 58
+_NETLINK_ROUTE, _NETLINK_KOBJECT_UEVENT = 0, 15
+# The rest of a socket's type is flags.
+SOCK_TYPE_MASK = 0xF
+
+# family: {type: protocols}. For any other socket the kernel would load rarely used code, and AF_VSOCK reaches
+# past the network namespace. Generic and sock_diag netlink load whichever protocol a message names.
+# Another family fails with EPERM. Another protocol fails with EPROTONOSUPPORT, as on a kernel built without
+# it, so that a program falls back. TCP_ULP and TCP_CONGESTION need no rule: they load a module only for a
+# process that has CAP_NET_ADMIN on the host.
+SOCKETS: dict[int, dict[int, tuple[int, ...]]] = {
+    AF_UNIX: dict.fromkeys((_STREAM, _DGRAM, _SEQPACKET), (_DEFAULT, AF_UNIX)),
+    _AF_INET: {_STREAM: (_DEFAULT, _TCP), _DGRAM: (_DEFAULT, _UDP, _ICMP), _RAW: (_ICMP,)},
+    _AF_INET6: {_STREAM: (_DEFAULT, _TCP), _DGRAM: (_DEFAULT, _UDP, _ICMPV6), _RAW: (_ICMPV6,)},
+    _AF_NETLINK: dict.fromkeys((_DGRAM, _RAW), (_NETLINK_ROUTE, _NETLINK_KOBJECT_UEVENT)),
+}

@@ -118,6 +118,26 @@ GROUPS: dict[str, tuple[str, Calls]] = {
         "vsock, packet and crypto sockets are refused",
         {"AF_PACKET": (41, 198, 17), "AF_ALG": (41, 198, 38), "AF_VSOCK": (41, 198, 40)},
     ),
+    "protocols": (
+        "no socket makes the kernel load a protocol",
+        {
+            "SCTP": (41, 198, 2, 1, 132),
+            "SCTP by its type": (41, 198, 10, 5, 0),
+            "SCTP as a pair": (53, 199, 2, 1, 132),
+            "DCCP": (41, 198, 2, 6, 0),
+            "MPTCP": (41, 198, 10, 1, 262),
+            "SMC": (41, 198, 2, 1, 256),
+            "UDP-Lite": (41, 198, 2, 2, 136),
+            "L2TP": (41, 198, 2, 2, 115),
+            "SOCK_PACKET": (41, 198, 2, 10, 0),
+            "NETLINK_SOCK_DIAG": (41, 198, 16, 3, 4),
+            "NETLINK_XFRM": (41, 198, 16, 3, 6),
+            "NETLINK_NETFILTER": (41, 198, 16, 3, 12),
+            "NETLINK_GENERIC": (41, 198, 16, 3, 16),
+            "SIOCGIFBR": (16, 29, -1, 0x8940),
+            "SIOCGIFVLAN": (16, 29, -1, 0x8982),
+        },
+    ),
     "unknown": ("calls newer than the filter are refused", {"call 1000": (1000, 1000)}),
 }
 IO_URING: Calls = {
