@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from wt.terminal.escapes import Filter
+from wt.sandbox.escapes import Filter
 
 HARMLESS = [
     "£é漢✳\r\n\t\x07\x08",

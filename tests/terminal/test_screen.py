@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wt.sandbox.escapes import Filter
 from wt.terminal import ghostty
-from wt.terminal.escapes import Filter
 from wt.terminal.keys import DetachKeys
 from wt.terminal.screen import SCROLLBACK_LINES, Screen
 

@@ -18,7 +18,8 @@ from typing import Any
 
 from wt._errors import WtError
 from wt._text import tell
-from wt.terminal import escapes, protocol, store
+from wt.sandbox import escapes
+from wt.terminal import protocol, store
 from wt.terminal.keys import DetachKeys
 
 _DETACHING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGTSTP)

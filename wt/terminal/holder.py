@@ -15,7 +15,8 @@ import time
 from _operator import _compare_digest as compare_digest
 from typing import Any
 
-from wt.terminal import escapes, history, protocol
+from wt.sandbox import escapes
+from wt.terminal import history, protocol
 from wt.terminal.ghostty import GhosttyError
 from wt.terminal.peer import Peer
 from wt.terminal.peers import MOST_VIEWERS, Peers
