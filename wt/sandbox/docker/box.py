@@ -73,7 +73,7 @@ class Box:
         self._start_patrol(channel)
 
     def open_terminal(self) -> list[int]:
-        """The master and the slave of a terminal that belongs to the container."""
+        """The container's terminal: its master and slave, and a pipe with a byte for each stop of its job."""
         assert self._channel and not self._has_run
         return self._channel.ask("open_terminal")[1]
 
@@ -85,9 +85,7 @@ class Box:
         cwd: str = "",
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        terminal: int | None = None,
     ) -> Process:
-        """`terminal` is the number of the stream that becomes the controlling terminal."""
         self._check_protections()
         if self._loss or not self._channel:
             raise self._explain_loss()
@@ -100,7 +98,6 @@ class Box:
             "umask": self._umask,
             "rlimits": self._rlimits(),
             "timeout": timeout,
-            "terminal": terminal,
         }
         return Process(self._channel, command, streams)
 
