@@ -79,6 +79,7 @@ def container(policy: Policy, session_id: str, account: Account, mounts: Mounts)
         "GroupAdd": [str(gid) for gid in account.groups],
         "Memory": policy.resources.memory_bytes,
         "MemorySwap": policy.resources.memory_bytes,
+        "OomScoreAdj": 1000,
         "PidsLimit": policy.resources.max_pids,
         # Ours must be process 1, even if the daemon is set to add its own.
         "Init": False,
