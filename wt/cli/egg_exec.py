@@ -50,6 +50,10 @@ def main(argv: list[str]) -> int:
             raise
         os.write(error_fd, marshal.dumps((type(error).__name__, error.cause, error.fix)))
         return 125
+    except KeyboardInterrupt:
+        if error_fd < 0:
+            _die_of_sigint()
+        raise
     # Tearing the interpreter down would take a tenth as long as the whole egg.
     os._exit(status)
 
@@ -77,6 +81,14 @@ def _run(options: dict[str, Any], command: list[str], error_fd: int) -> int:
     gc.freeze()
     gc.enable()
     return dispatch.run(loaded, command, session_id)
+
+
+def _die_of_sigint() -> None:
+    """A shell takes an exit, even with 130, to mean that Ctrl-C was handled, and goes on with its script."""
+    from wt.sandbox.signals import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGINT)
 
 
 def _open_closed_streams() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from wt import _capacity
 from wt._errors import PolicyError
 from wt._text import printable
 from wt.policy import layers
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
     from wt.policy.layers import Layer, Places
 
-_DEFAULT_LIMITS = {"resources.memory": 4 << 30, "resources.max_pids": 512}
+# A small machine gives less. The cgroup that wt is in has no say, since a container is not in it.
+_DEFAULT_MEMORY, _DEFAULT_PIDS = 4 << 30, 512
 _RISKS = {
     "+docker": "the Docker socket is mounted; whoever can use it is as good as root on this host",
     "+sign": "the command can sign whatever it likes as a commit of yours while it runs",
@@ -41,7 +43,9 @@ def with_overrides(layer: Layer, overrides: Mapping[str, object]) -> Layer:
 
 def with_default_limits(layer: Layer) -> Layer:
     origin = Origin("default", "built in, for Docker")
-    limits = {key: Setting(key, value, origin) for key, value in _DEFAULT_LIMITS.items()}
+    memory = min(_DEFAULT_MEMORY, _whole_mebibytes(_capacity.memory_share(_capacity.physical_memory())))
+    defaults = {"resources.memory": memory, "resources.max_pids": _DEFAULT_PIDS}
+    limits = {key: Setting(key, value, origin) for key, value in defaults.items()}
     return layer.replace(settings=limits | layer.settings)
 
 
@@ -67,13 +71,24 @@ def settings(layer: Layer, places: Places) -> Docker:
     return Docker(
         image=str(layer.value("docker.image")),
         work_dir=str(layer.value("docker.work_dir")),
-        tmpfs_bytes=layer.number("docker.tmpfs_size") or Docker.tmpfs_bytes,
+        tmpfs_bytes=layer.number("docker.tmpfs_size") or _default_tmpfs_bytes(layer),
         socket=bool(layer.value("docker.socket")),
         signing=signing if signing in ("", "auto") else places.expand(signing),
         io_uring=bool(layer.value("docker.io_uring")),
         capabilities=layer.words("docker.capabilities"),
         root=bool(layer.value("docker.root")),
     )
+
+
+def _default_tmpfs_bytes(layer: Layer) -> int:
+    memory = layer.settings.get("resources.memory")
+    if memory and memory.origin.kind != "default":
+        return Docker.tmpfs_bytes  # the user's own limit bounds it
+    return min(Docker.tmpfs_bytes, _whole_mebibytes(_capacity.scratch_share(_capacity.physical_memory())))
+
+
+def _whole_mebibytes(size: int) -> int:
+    return size >> 20 << 20
 
 
 def warnings(docker: Docker, layer: Layer) -> list[str]:

@@ -6,6 +6,7 @@ import os
 
 from wt._text import tell
 from wt.sandbox import execute
+from wt.sandbox.console import Console
 from wt.sandbox.session import Session
 
 TYPE_CHECKING = False
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def run(policy: Policy, command: list[str], session_id: str = "") -> int:
+    """The status as a shell gives it. Raises KeyboardInterrupt, once all is tidy, after a fatal Ctrl-C."""
     for warning in policy.warnings:
         tell(f"warning: {warning}")
     if policy.unsandboxed:
@@ -21,18 +23,22 @@ def run(policy: Policy, command: list[str], session_id: str = "") -> int:
     if session_id:
         # A durable session may first use the network after an upgrade has replaced this release's files.
         import wt.egress.gateway  # noqa: F401
-    session = Session(policy, session_id)
+    session, console = Session(policy, session_id), Console.find(session_id)
     try:
         if policy.backend == "docker":
             from wt.sandbox import docker
 
-            return docker.run(policy, command, session)
-        from wt.sandbox import linux
+            status = docker.run(policy, command, session, console)
+        else:
+            from wt.sandbox import linux
 
-        return linux.run(policy, command, session)
+            status = linux.run(policy, command, session, console)
     finally:
         for note in session.close():
             tell(note)
+    if console and console.was_interrupted:
+        raise KeyboardInterrupt
+    return status
 
 
 def _run_unsandboxed(policy: Policy, command: list[str]) -> int:

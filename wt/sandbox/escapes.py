@@ -7,7 +7,9 @@ taken out of one that passes, and so no removal can join two harmless pieces int
 
 from __future__ import annotations
 
-import re
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import re
 
 _MODES = (1, 5, 9, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 1016, 2004, 2026, 2031, 2048)
 # Undoes what a program may have left on. The cursor is saved around the steps that would move it, and each
@@ -39,10 +41,10 @@ _HARMLESS = (
 )
 _STRING = rb"[\]PX^_k][^\x07\x18\x1a\x1b]*"
 _ANY_SEQUENCE = _STRING + rb"(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?"
-_SEQUENCES = re.compile(rb"\x1b(?!%b)(?:%b)" % (b"|".join(_HARMLESS), _ANY_SEQUENCE))
+_SEQUENCES = rb"\x1b(?!%b)(?:%b)" % (b"|".join(_HARMLESS), _ANY_SEQUENCE)
 # A C1 control is an escape sequence in short, ENQ asks the terminal to type, and DEL would take a cell.
-_SEQUENCES_AND_CONTROLS = re.compile(_SEQUENCES.pattern + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|[\x05\x7f]")
-_UNFINISHED = re.compile(rb"\x1b(?:(%b)\x1b?|\[[0-?]*[ -/]*|[ -/]+)" % _STRING)
+_SEQUENCES_AND_CONTROLS = _SEQUENCES + rb"|\xc2(?![\xa0-\xbf])[\x80-\x9f]?|[\x05\x7f]"
+_UNFINISHED = rb"\x1b(?:(%b)\x1b?|\[[0-?]*[ -/]*|[ -/]+)" % _STRING
 
 
 class Filter:
@@ -57,7 +59,7 @@ class Filter:
             return output
         # An ESC at the very end may be half of the mark that ends a string.
         start = output.rfind(b"\x1b", 0, -1)
-        unfinished = start >= 0 and _UNFINISHED.fullmatch(output, start)
+        unfinished = start >= 0 and _compiled(_UNFINISHED).fullmatch(output, start)
         if not unfinished:
             start = len(output) - output.endswith((b"\x1b", b"\xc2"))
         self._held = output[start:]
@@ -65,4 +67,11 @@ class Filter:
             # Too long to pass. A short one that cannot pass either stands in for it.
             self._held = b"\x1b_" + output[unfinished.end(1) :] if unfinished[1] else b"\x1b[*"
         # A pattern that starts with one fixed byte is searched for three times as fast.
-        return (_SEQUENCES_AND_CONTROLS if has_controls else _SEQUENCES).sub(b"", output[:start])
+        return _compiled(_SEQUENCES_AND_CONTROLS if has_controls else _SEQUENCES).sub(b"", output[:start])
+
+
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    """Not before an egg writes its first sequence, since re would add a third to its start. re caches."""
+    import re
+
+    return re.compile(pattern)

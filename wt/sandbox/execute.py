@@ -34,8 +34,11 @@ def replace_process(command: list[str], environment: dict[str, str]) -> tuple[in
 
 
 def shell_status(wait_status: int) -> int:
-    code = os.waitstatus_to_exitcode(wait_status)
-    return code if code >= 0 else 128 - code
+    return status_of(os.waitstatus_to_exitcode(wait_status))
+
+
+def status_of(returncode: int) -> int:
+    return returncode if returncode >= 0 else 128 - returncode
 
 
 def _candidates(name: str, environment: dict[str, str]) -> list[str]:

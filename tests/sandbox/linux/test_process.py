@@ -102,7 +102,9 @@ def test_signals_are_as_the_caller_left_them(workspace):
 def test_a_signal_for_wt_reaches_the_command(workspace, number, handled):
     action = "lambda *_: exit(42)" if handled else "signal.SIG_DFL"
     script = f"import signal, time; signal.signal({number:d}, {action}); print(flush=True); time.sleep(60)"
-    with subprocess.Popen(egg_argv(PYTHON, "-c", script), stdout=subprocess.PIPE) as wt:
+    with subprocess.Popen(
+        egg_argv(PYTHON, "-c", script), stdout=subprocess.PIPE, start_new_session=True
+    ) as wt:
         wt.stdout.readline()
         wt.send_signal(number)
         assert wt.wait(30) == (42 if handled else 128 + number)

@@ -2,78 +2,79 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import select
 import signal
-from typing import TYPE_CHECKING
 
 from wt._errors import EnforcementError
 from wt._text import tell
 from wt.policy.model import Policy
+from wt.sandbox import execute
+from wt.sandbox.console import Console
 from wt.sandbox.docker.box import Box
 from wt.sandbox.docker.process import NotStartedError, Process
-from wt.sandbox.linux.signals import FOR_THE_COMMAND, FOR_THE_GROUP, SignalPipe
 from wt.sandbox.session import Session
-
-if TYPE_CHECKING:
-    from wt.sandbox.docker.terminal import Relay
+from wt.sandbox.signals import FOR_THE_COMMAND, FOR_THE_GROUP, SignalPipe
 
 
-def run(policy: Policy, command: list[str], session: Session) -> int:
-    with Box(policy, session) as box, contextlib.ExitStack() as stack:
-        relay = None
-        if any(map(os.isatty, range(3))):
-            from wt.sandbox.docker.terminal import Relay
-
-            relay = stack.enter_context(Relay(*box.open_terminal()))
+def run(policy: Policy, command: list[str], session: Session, console: Console | None) -> int:
+    with Box(policy, session) as box:
         # What the caller ignores, as under nohup, is not passed on.
         forwarded = [n for n in (*FOR_THE_GROUP, *FOR_THE_COMMAND) if signal.getsignal(n) != signal.SIG_IGN]
-        signals = SignalPipe(forwarded)
         try:
-            if relay:
-                process = box.start(command, relay.streams, terminal=relay.controlling)
+            if console:
+                process = _run_on_terminal(box, command, SignalPipe([*forwarded, signal.SIGCONT]), console)
             else:
-                process = box.start(command, [0, 1, 2])
+                process = _run_plainly(box, command, SignalPipe(forwarded))
         except NotStartedError as error:
-            stack.close()
             return _explain(error, command[0], box.resolve(""))
-        returncode = _attend(process, signals, relay)
         if process.ran_out_of_memory:
-            session.notes.append("a process was killed for going over resources.memory")
-    return returncode if returncode >= 0 else 128 - returncode
+            limit = f"resources.memory ({policy.resources.memory_bytes >> 20} MiB)"
+            session.notes.append(f"a process was killed for going over {limit}\nfix: raise it in egg.yaml")
+    assert process.returncode is not None
+    return execute.status_of(process.returncode)
 
 
-def _attend(process: Process, signals: SignalPipe, relay: Relay | None) -> int:
+def _run_plainly(box: Box, command: list[str], signals: SignalPipe) -> Process:
+    process = box.start(command, [0, 1, 2])
     with process.watch() as ended:
-        while (returncode := process.poll()) is None:
-            poller = select.poll()
-            interests = {ended: select.POLLIN, signals.fd: select.POLLIN}
-            for descriptor, events in (interests | (relay.interests() if relay else {})).items():
-                poller.register(descriptor, events)
-            ready = dict(poller.poll())
-            if relay:
-                relay.pump(ready)
+        poller = select.poll()
+        for descriptor in (ended, signals.fd):
+            poller.register(descriptor, select.POLLIN)
+        while process.poll() is None:
+            poller.poll()
             for number in signals.take():
-                _forward(number, process, relay)
-    return returncode
+                if number == signal.SIGTSTP:
+                    # The command's group has no shell in its session, so the kernel would drop a SIGTSTP.
+                    process.signal(signal.SIGSTOP, whole_group=True)
+                    os.kill(os.getpid(), signal.SIGSTOP)
+                    process.signal(signal.SIGCONT, whole_group=True)
+                else:
+                    process.signal(number, whole_group=number in FOR_THE_GROUP)
+    return process
 
 
-def _forward(number: int, process: Process, relay: Relay | None) -> None:
-    if number == signal.SIGWINCH and relay:
-        relay.resize()
-    elif number == signal.SIGTSTP:
-        # The command's group has no shell in its session, so the kernel would drop a SIGTSTP.
-        process.signal(signal.SIGSTOP, whole_group=True)
-        if relay:
-            relay.give_keys_back()
-        os.kill(os.getpid(), signal.SIGSTOP)
-        if relay:
-            relay.take_keys()
-        process.signal(signal.SIGCONT, whole_group=True)
-    else:
-        process.signal(number, whole_group=number in FOR_THE_GROUP)
+def _run_on_terminal(box: Box, command: list[str], signals: SignalPipe, console: Console) -> Process:
+    from wt.sandbox.relay import Relay
+
+    master, slave, stops = box.open_terminal()
+    relay = Relay(console, master)
+    try:
+        process = box.start(command, [slave if number in console.streams else number for number in range(3)])
+        with process.watch() as ended:
+            while process.poll() is None:
+                ready = relay.wait((ended, signals.fd, stops))
+                for number in signals.take():
+                    if not relay.takes(number):
+                        process.signal(number, whole_group=number in FOR_THE_GROUP)
+                if stops in ready and os.read(stops, 1 << 16):
+                    relay.suspend()
+                    process.signal(signal.SIGCONT, whole_group=True)
+        relay.ended(process.returncode)
+    finally:
+        relay.close()
+    return process
 
 
 def _explain(error: NotStartedError, name: str, work_dir: str) -> int:

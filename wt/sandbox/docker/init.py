@@ -10,6 +10,7 @@ from __future__ import annotations
 import _socket
 import ctypes
 import errno
+import fcntl
 import marshal
 import os
 import resource
@@ -26,6 +27,7 @@ else:
     import _signal as signal
 
 _PR_SET_DUMPABLE = 4
+_TIOCSCTTY = 0x540E
 _INT_BYTES = 4
 _MOST_DESCRIPTORS = 8
 # The newest that every Python reads alike.
@@ -102,6 +104,8 @@ class Init:
     def __init__(self, channel: _socket.socket) -> None:
         self._channel = channel
         self._jobs: dict[int, Job] = {}
+        # Our controlling terminal, if wt has asked for one, and the pipe that tells wt when its job stops.
+        self._terminal = self._stops = -1
 
     def serve(self) -> NoReturn:
         children, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -120,9 +124,12 @@ class Init:
 
     def _reap(self) -> None:
         try:
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] in self._jobs:
-                    self._jobs[child[0]].reaped(child[1])
+            while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+                pid, status = child
+                if pid in self._jobs and not os.WIFSTOPPED(status):
+                    self._jobs[pid].reaped(status)
+                elif pid in self._jobs and self._stops >= 0:
+                    _write(self._stops, "\n")
         except ChildProcessError:
             pass
 
@@ -135,7 +142,13 @@ class Init:
         os.symlink(target, path)
 
     def on_open_terminal(self) -> None:
-        self._hand_out(os.openpty())
+        """The session is ours: the kernel drops Ctrl-Z for a job whose parent is in another."""
+        master, self._terminal = os.openpty()
+        if os.getsid(0) != os.getpid():
+            os.setsid()
+        fcntl.ioctl(self._terminal, _TIOCSCTTY, 0)
+        stops, self._stops = os.pipe()
+        self._hand_out([master, os.dup(self._terminal), stops])
 
     def on_listen(self, port: int) -> None:
         listeners = [_listen(_socket.AF_INET, b"127.0.0.1", port)]
@@ -160,25 +173,43 @@ class Init:
             os.close(report)
         else:
             if pid == 0:
-                _become(command, streams, failure)
+                _become(command, streams, failure, self._terminal)
             self._jobs[pid] = Job(pid, report, command["timeout"])
         for descriptor in (failure, *streams):
             os.close(descriptor)
 
     def on_signal(self, pid: int, number: int, whole_group: bool) -> None:
-        if pid in self._jobs:
-            self._jobs[pid].signal(number, whole_group)
+        if pid not in self._jobs:
+            return
+        try:
+            if number == signal.SIGCONT:
+                _give_terminal(self._terminal, pid)  # as `fg` does, or it might stop again at once
+            elif whole_group and (group := os.tcgetpgrp(self._terminal)) > 1:
+                os.killpg(group, number)
+                return
+        except OSError:
+            pass  # there is no terminal, or no job in its foreground
+        self._jobs[pid].signal(number, whole_group)
 
 
-def _become(command: dict[str, Any], streams: Sequence[int], failure: int) -> NoReturn:
+def _give_terminal(terminal: int, group: int) -> None:
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
+    try:
+        os.tcsetpgrp(terminal, group)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _become(command: dict[str, Any], streams: Sequence[int], failure: int, terminal: int) -> NoReturn:
     step = "prepare"
     try:
-        os.setsid()
+        if terminal < 0:
+            os.setsid()
+        else:
+            os.setpgid(0, 0)
+            _give_terminal(terminal, os.getpid())
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
-        if command["terminal"] is not None:
-            # A session's leader acquires the first terminal that it opens.
-            os.close(os.open(os.ttyname(command["terminal"]), os.O_RDWR))
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         os.umask(command["umask"])

@@ -19,15 +19,16 @@ from wt._text import tell
 from wt.sandbox import execute
 from wt.sandbox.linux import init, kernel, seccomp
 from wt.sandbox.linux.channel import Channel
-from wt.sandbox.linux.launch import Launch
+from wt.sandbox.linux.launch import Launch, Terminal
 from wt.sandbox.linux.limits import Limits
-from wt.sandbox.linux.signals import signal
 from wt.sandbox.linux.supervisor import FORWARDED, Supervisor
-from wt.sandbox.linux.terminal import Terminal
+from wt.sandbox.signals import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wt.policy.model import Policy
+    from wt.sandbox.console import Console
+    from wt.sandbox.relay import Relay
     from wt.sandbox.session import Session
 
 NAMESPACES = (
@@ -40,14 +41,15 @@ NAMESPACES = (
 )
 
 
-def run(policy: Policy, command: list[str], session: Session) -> int:
+def run(policy: Policy, command: list[str], session: Session, console: Console | None) -> int:
     """Run a command in a new egg. The caller must have no other thread, since this forks."""
     _check_platform()
     plan = session.plan(execute.locate(command[0], dict(policy.environment)))
     for warning in plan.warnings:
         tell(f"warning: {warning}")
     limits = Limits(session.id, policy.resources)
-    terminal = Terminal()
+    with kernel.Step("make a terminal for the egg"):
+        terminal, relay = _make_terminal(console) if console else (None, None)
     outside, inside = Channel.pair()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     launch = Launch(
@@ -60,8 +62,6 @@ def run(policy: Policy, command: list[str], session: Session) -> int:
         uid=os.geteuid(),
         gid=os.getegid(),
         terminal=terminal,
-        had_terminal=terminal.is_ours(),
-        in_foreground=terminal.is_ours_alone(),
         # Held back until the supervisor can forward them, so that none is lost.
         signal_mask=set(signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)),
     )
@@ -69,11 +69,22 @@ def run(policy: Policy, command: list[str], session: Session) -> int:
         pid = kernel.fork_into(NAMESPACES)
     if pid == 0:
         outside.close()
+        if relay:
+            relay.leave_to_parent()
         init.main(launch, inside)
     inside.close()
-    status = Supervisor(launch, session, outside).wait(pid)
-    session.notes += limits.reached() + plan.appeared()
+    status = Supervisor(launch, session, outside, relay).wait(pid)
+    session.notes += plan.appeared()
     return status
+
+
+def _make_terminal(console: Console) -> tuple[Terminal, Relay | None]:
+    if console.is_the_eggs_own:
+        return Terminal(console.keyboard), None
+    from wt.sandbox.relay import Relay
+
+    master, slave = os.openpty()
+    return Terminal(slave, tuple(console.streams), is_new=True), Relay(console, master)
 
 
 def _check_platform() -> None:

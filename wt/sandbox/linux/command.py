@@ -6,7 +6,7 @@ import errno
 import os
 
 from wt.sandbox.linux import kernel, landlock, seccomp
-from wt.sandbox.linux.signals import signal
+from wt.sandbox.signals import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,17 +6,20 @@ file. The command has none, so the kernel refuses it this process's memory, envi
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
+import time
 
 from wt._errors import EnforcementError
 from wt.sandbox import execute
-from wt.sandbox.linux import command, kernel, network
+from wt.sandbox.console import give_terminal
+from wt.sandbox.linux import command, kernel, network, watch
 from wt.sandbox.linux.filesystem import Root
 from wt.sandbox.linux.guard import Guard, Watcher
 from wt.sandbox.linux.mount_check import check_mounts
 from wt.sandbox.linux.scratch import Scratch
-from wt.sandbox.linux.signals import FOR_THE_GROUP, SignalPipe, signal
+from wt.sandbox.signals import FOR_THE_GROUP, SignalPipe, signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +29,10 @@ if TYPE_CHECKING:
     from wt.sandbox.linux.channel import Channel
     from wt.sandbox.linux.launch import Launch
 
-_POLL_MILLISECONDS = 200
+_SECONDS_BETWEEN_LOOKS = 0.2
+# After a look at a large egg, the init rests this many times as long as it worked.
+_REST_FACTOR = 20
+_TIOCSCTTY = 0x540E
 _FIRST_MOUNT_FIX = "run `wt doctor`; on Ubuntu, `sudo wt doctor --fix` lets wt's launcher use namespaces"
 
 
@@ -52,11 +58,17 @@ class _Init:
         self._launch = launch
         self._channel = channel
         self._watcher = Watcher()
+        self._scratch = Scratch(launch.limits.scratch)
+        self._reached: set[str] = set()
 
     def run(self) -> int:
         launch = self._launch
+        with kernel.Step("make the egg the first that the kernel kills for memory"):
+            launch.limits.offer_to_oom_killer()
         with kernel.Step("map the user into the namespace", _FIRST_MOUNT_FIX):
             _map_user(launch.uid, launch.gid)
+        with kernel.Step("leave the caller's terminal"):
+            self._leave_callers_job()
         signals = self._take_over_signals()
         with kernel.Step("raise the init's descriptor limit"):
             launch.limits.allow_all_descriptors()
@@ -72,9 +84,18 @@ class _Init:
         finally:
             _kill_everything()
 
+    def _leave_callers_job(self) -> None:
+        """In wt's process group, `kill(0, ...)` would signal the host's processes, PID namespace or not."""
+        terminal = self._launch.terminal
+        if terminal and terminal.is_new:
+            os.setsid()
+            fcntl.ioctl(terminal.fd, _TIOCSCTTY, 0)
+            for stream in terminal.streams:
+                os.dup2(terminal.fd, stream)
+        else:
+            os.setpgid(0, 0)
+
     def _take_over_signals(self) -> SignalPipe:
-        # Out of wt's process group, where the terminal's signals would reach us.
-        os.setpgid(0, 0)
         # The kernel discards a signal for PID 1 that has no handler.
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -84,7 +105,7 @@ class _Init:
 
     def _build_filesystem(self) -> Guard:
         layout = self._launch.layout
-        root = Root(layout, Scratch())
+        root = Root(layout, self._scratch)
         root.build(self._launch.workspace)
         root.enter()
         with kernel.Step("read mountinfo"):
@@ -103,8 +124,8 @@ class _Init:
     def _become_command(self) -> int:
         launch = self._launch
         os.setpgid(0, 0)
-        if launch.in_foreground:
-            launch.terminal.give_to(os.getpid())
+        if launch.terminal:
+            give_terminal(launch.terminal.fd, os.getpid())
         command.restore_signals(launch.signal_mask)
         command.confine(launch)
         status, problem = execute.replace_process(launch.command, launch.environment)
@@ -115,8 +136,14 @@ class _Init:
         poller = select.poll()
         poller.register(signals.fd, select.POLLIN)
         poller.register(self._channel.fd, select.POLLIN)
+        next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         while True:
-            ready = dict(poller.poll(_POLL_MILLISECONDS if self._watcher.must_poll else None))
+            ready = dict(poller.poll(_SECONDS_BETWEEN_LOOKS * 1000))
+            if time.monotonic() >= next_look:
+                began = time.process_time()
+                self._report(*watch.look(self._launch.limits, self._scratch))
+                next_look = time.monotonic() + min((time.process_time() - began) * _REST_FACTOR, 2)
+                next_look += _SECONDS_BETWEEN_LOOKS / 2
             if signal.SIGIO in signals.take() or self._watcher.must_poll:
                 guard.enforce()
             status = self._reap(pid)
@@ -129,7 +156,12 @@ class _Init:
                 if message[0] == "hide":
                     guard.hide(message[1])
                 else:
-                    self._signal(pid, *message)
+                    self._signal(pid, message[1])
+
+    def _report(self, *limits: str) -> None:
+        for limit in {*limits, *["scratch"] * self._scratch.is_full()} - self._reached:
+            self._reached.add(limit)
+            self._channel.send("reached", limit)
 
     def _reap(self, command_pid: int) -> int | None:
         while True:
@@ -138,15 +170,31 @@ class _Init:
                 return None
             if pid == command_pid:
                 if not os.WIFSTOPPED(status):
+                    self._report()
+                    self._channel.send("ended", os.waitstatus_to_exitcode(status))
                     return execute.shell_status(status)
-                self._channel.send("stopped", os.WSTOPSIG(status))
+                self._channel.send("stopped")
 
-    def _signal(self, pid: int, number: int, with_terminal: bool) -> None:
-        group = os.getpgid(pid)
-        if with_terminal:
-            self._launch.terminal.give_to(group)
+    def _signal(self, pid: int, number: int) -> None:
+        group, terminal = os.getpgid(pid), self._launch.terminal
+        if terminal and number in FOR_THE_GROUP and (job := _foreground_job(terminal.fd)):
+            group = job
+        if terminal and number == signal.SIGCONT and group > 1:
+            give_terminal(terminal.fd, group)  # as `fg` does, or it might stop again at once
         # To kill(), group 1 means every process.
         os.kill(-group if number in (*FOR_THE_GROUP, signal.SIGCONT) and group > 1 else pid, number)
+
+
+def _foreground_job(terminal: int) -> int:
+    """Its process group, or 0 if there is none but ours."""
+    try:
+        group = os.tcgetpgrp(terminal)
+        if group > 1:
+            os.killpg(group, 0)
+            return group
+    except OSError:
+        pass  # the terminal has hung up, or the job has ended
+    return 0
 
 
 def _map_user(uid: int, gid: int) -> None:

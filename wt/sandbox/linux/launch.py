@@ -8,7 +8,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from wt.sandbox.layout import Layout
     from wt.sandbox.linux.limits import Limits
-    from wt.sandbox.linux.terminal import Terminal
+
+
+class Terminal(Record):
+    """The egg's own: a new one that wt relays, or the one that a wing started wt on."""
+
+    fd: int
+    # The standard streams that it stands in for. A new one has no session yet.
+    streams: tuple[int, ...] = ()
+    is_new: bool = False
 
 
 class Launch(Record):
@@ -20,7 +28,5 @@ class Launch(Record):
     ports: tuple[int, ...]
     uid: int
     gid: int
-    terminal: Terminal
-    had_terminal: bool
-    in_foreground: bool
+    terminal: Terminal | None
     signal_mask: set[int]

@@ -30,3 +30,10 @@ class SignalPipe:
             return os.read(self.fd, 1 << 16)
         except BlockingIOError:
             return b""
+
+
+def stop(target: int) -> None:
+    """Stop as Ctrl-Z would. Returns when the job is continued, or at once if no shell could continue it."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(target, signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
