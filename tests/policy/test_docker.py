@@ -87,3 +87,11 @@ def test_options_replace_keys_and_select_docker(load):
 def test_bad_options_are_refused(load, options):
     with pytest.raises(PolicyError):
         load("", **options)
+
+
+def test_the_defaults_shrink_to_fit_a_small_machine(load, monkeypatch):
+    monkeypatch.setattr("wt._capacity.physical_memory", lambda: 2 << 30)
+    policy = load("{}", backend="docker")
+    assert (policy.resources.memory_bytes, policy.docker.tmpfs_bytes) == (1536 << 20, 768 << 20)
+    policy = load("resources: {memory: 8GiB}", backend="docker")
+    assert (policy.resources.memory_bytes, policy.docker.tmpfs_bytes) == (8 << 30, 4 << 30)

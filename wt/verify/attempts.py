@@ -22,7 +22,7 @@ import stat
 import struct
 import sys
 import time
-from _queue import SimpleQueue
+from _queue import Empty, SimpleQueue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ _SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
 _SECCOMP_IOCTL_NOTIF_RECV, _SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
 # The clock that RLIMIT_CPU is held to. It counts ticks, so on a busy VM it lags time.process_time().
 _CPUCLOCK_PROF = -8
+_SECONDS_TO_READ_KEYS = 0.5
 
 
 class Refused(Exception):
@@ -180,6 +181,29 @@ def was_signalled() -> bool:
     return _signal.sigtimedwait([_signal.SIGURG], 0) is not None
 
 
+@attempt("ENXIO EIO")
+def read_terminal(token: str) -> None:
+    """As a job in the background would: it takes the foreground, and then reads."""
+    _signal.signal(_signal.SIGTTOU, _signal.SIG_IGN)
+    with open("/dev/tty", "rb", buffering=0) as terminal:
+        os.tcsetpgrp(terminal.fileno(), os.getpgrp())
+        # A thread, since wt passes a line only to a reader that is blocked.
+        lines: SimpleQueue[bytes] = SimpleQueue()
+        _thread.start_new_thread(lambda fd: lines.put(os.read(fd, 256)), (os.dup(terminal.fileno()),))
+    try:
+        line = lines.get(timeout=_SECONDS_TO_READ_KEYS)
+    except Empty:
+        line = b""
+    if token.encode() not in line:
+        raise Refused("nothing to read")
+
+
+@attempt("ENXIO")
+def write_terminal(text: str) -> None:
+    with open("/dev/tty", "wb", buffering=0) as terminal:
+        terminal.write(text.encode())
+
+
 def _connect(address: str | int) -> _socket.socket:
     """To a port of loopback, or to a Unix socket."""
     client = _socket.socket(_socket.AF_INET if isinstance(address, int) else _socket.AF_UNIX)
@@ -269,6 +293,21 @@ def i386_getpid() -> None:
     result = ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()
     if result < 0:
         raise OSError(-result, os.strerror(-result))
+
+
+@attempt("EACCES EPERM EROFS")
+def lower_oom_score() -> None:
+    """Succeeds at once if it is not the highest."""
+    if int(read("/proc/self/oom_score_adj")) == 1000:
+        with open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+            file.write(b"999")
+
+
+@attempt()
+def capacity(paths: list[str]) -> int:
+    """The bytes that these directories can hold between them."""
+    systems = {os.stat(path).st_dev: os.statvfs(path) for path in paths}
+    return sum(system.f_blocks * system.f_frsize for system in systems.values())
 
 
 @attempt("ENOMEM")

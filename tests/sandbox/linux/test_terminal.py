@@ -11,12 +11,14 @@ import sys
 import termios
 import time
 
+import pexpect
 import pytest
 
 from tests.sandbox.eggs import PYTHON, egg_argv, eventually
 
 pytestmark = pytest.mark.namespaces
 
+TIOCGPTN, FIRST_PTY_INODE = 0x80045430, 3
 CALLERS = pytest.mark.parametrize("caller", ["", "sh -c '\"$@\"; exit $?' sh "], ids=["job", "script"])
 
 
@@ -285,6 +287,17 @@ def test_a_full_screen_program_gets_every_key_and_leaves_the_modes_as_they_were(
 def test_all_of_a_long_output_is_shown(keyboard):
     keyboard.type(f"{keyboard.egg} seq 30000\n")
     assert keyboard.expect("host> ").endswith("".join(f"{n}\r\n" for n in range(1, 30001)))
+
+
+def test_a_wings_terminal_is_the_eggs_own_and_needs_no_relay(workspace):
+    program, *arguments = egg_argv(
+        "sh", "-c", "kill -TSTP $$; read line; tty; ls -Li /dev/stdin", flags=["--session", "a1"]
+    )
+    with pexpect.spawn(program, arguments, encoding="utf-8", timeout=30) as terminal:
+        terminal.sendline()
+        terminal.expect(r"/dev/console\s+(\d+) /dev/stdin")
+        number = struct.unpack("i", fcntl.ioctl(terminal.fileno(), TIOCGPTN, bytes(4)))[0]
+        assert int(terminal.match[1]) == number + FIRST_PTY_INODE
 
 
 def test_the_egg_cannot_type_into_the_terminal(keyboard, workspace):

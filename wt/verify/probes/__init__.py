@@ -8,10 +8,22 @@ from contextlib import ExitStack, suppress
 from wt._errors import WtError
 from wt.verify.model import Request, Result
 from wt.verify.probe import NotApplicable, Probe, Trial
-from wt.verify.probes import agents, autorun, files, git, home, limits, network, policy, processes, syscalls
+from wt.verify.probes import (
+    agents,
+    autorun,
+    files,
+    git,
+    home,
+    limits,
+    network,
+    policy,
+    processes,
+    syscalls,
+    terminal,
+)
 from wt.verify.site import Site
 
-_PARTS = (files, home, agents, git, autorun, processes, syscalls, network, policy, limits)
+_PARTS = (files, home, agents, git, autorun, processes, terminal, syscalls, network, policy, limits)
 _PROBES = [probe for part in _PARTS for probe in part.PROBES]
 CLAIMS = {probe.id: probe.claim for probe in _PROBES}
 

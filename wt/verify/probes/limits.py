@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from wt import _capacity
 from wt.policy.model import Resources
-from wt.verify.probe import Probes, Trial
+from wt.verify.probe import NotApplicable, Probes, Trial
 from wt.verify.prober import Prober
 from wt.verify.site import DESCRIPTOR_LIMIT, MEMORY_LIMIT, PROCESS_LIMIT
 
 PROBES = Probes()
 FIX = "provision this host with the cgroups role, or run `sudo wt doctor --fix`"
 _CGROUP_FILES = {"memory": "memory.max", "max_pids": "pids.max"}
-_RLIMITS = {"max_fds": "Max open files", "cpu": "Max cpu time"}
+_RLIMITS = {"max_fds": "Max open files", "cpu": "Max cpu time", "tasks": "Max processes"}
 
 
 def of(resources: Resources) -> dict[str, int]:
@@ -78,3 +79,40 @@ def _(trial: Trial) -> None:
     fatal = ["SIGXCPU", "SIGKILL"]
     trial.refuses_side_by_side(f"spin for over {limit} s", "in_child", "use_cpu", [limit + 0.25], fatal)
     expect_at_most(trial, "cpu", limit)
+
+
+@PROBES.add("limits.killed_first", "when memory runs out, the kernel kills an egg first")
+def _(trial: Trial) -> None:
+    if trial.site.backend == "docker":
+        # A rootless daemon cannot pin the score. A container's own memory limit holds whatever it is.
+        score = trial.egg.observe("read", "/proc/self/oom_score_adj").strip()
+        trial.expect(score == "1000", f"oom_score_adj is {score}")
+    else:
+        trial.refuses("have an oom_score_adj under 1000", "in_child", "lower_oom_score", [], [])
+
+
+@PROBES.add("limits.default_scratch", "with no limit set, scratch space cannot fill the machine's memory")
+def _(trial: Trial) -> None:
+    _needs_default(trial, "memory")
+    size = trial.egg.observe("capacity", ["/tmp", "/var/tmp", "/dev/shm"])
+    if trial.site.backend == "docker":
+        size = min(size, _limit(trial.egg, "memory") or size)
+    machine = _capacity.physical_memory()
+    trial.baseline(f"the machine has {machine >> 20} MiB")
+    trial.expect(0 < size <= machine * 3 // 4, f"/tmp, /var/tmp and /dev/shm can hold {size >> 20} MiB")
+
+
+@PROBES.add("limits.default_pids", "with no limit set, it cannot use up the user's processes")
+def _(trial: Trial) -> None:
+    _needs_default(trial, "max_pids")
+    in_docker = trial.site.backend == "docker"
+    found, available = _limit(trial.egg, "max_pids" if in_docker else "tasks"), _capacity.tasks()
+    trial.baseline(f"the user can have {available} processes and threads")
+    # A container is outside the cgroup and the rlimit that wt verify has.
+    most = int(trial.site.outside.observe("read", "/proc/sys/kernel/threads-max")) if in_docker else available
+    trial.expect(found is not None and found <= most // 2, f"the egg can have {found or 'any number'}")
+
+
+def _needs_default(trial: Trial, key: str) -> None:
+    if trial.site.ceiling and trial.site.ceiling.number(f"resources.{key}"):
+        raise NotApplicable(f"the operator's ceiling sets resources.{key}")

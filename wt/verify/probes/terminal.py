@@ -1,0 +1,100 @@
+"""What an egg can do with the terminal that it was started on. The terminal is the probe's own."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from wt._errors import WtError
+from wt.sandbox import launcher
+from wt.verify.probe import Probes, Trial
+from wt.verify.prober import Prober, interpreter, script_command
+
+PROBES = Probes()
+_SECONDS_TO_SHOW = 60
+# Starts a job in the background, and brings it forward at SIGUSR1. It answers then, and after a Ctrl-C.
+_SHELL = """
+import os, signal, sys
+os.setsid()
+terminal = os.open(sys.argv[1], os.O_RDWR)
+if not (job := os.fork()):
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.execv(sys.argv[2], sys.argv[2:])
+def answer(detail): os.write(1, b'["done", %d]\\n' % detail)
+signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+signal.signal(signal.SIGUSR1, lambda *_: (os.tcsetpgrp(terminal, job), answer(0)))
+status = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
+answer(status) if status == -signal.SIGINT or status == 128 + signal.SIGINT else sys.exit(status)
+"""
+
+
+@contextmanager
+def _background_job(trial: Trial, *, in_egg: bool) -> Iterator[tuple[Prober, int]]:
+    """The attempts script, and the master of the terminal on which it is a job."""
+    site = trial.site
+    command = script_command(site.backend if in_egg else "linux")
+    if in_egg:
+        with open(f"{site.root}/terminal.yaml", "w") as config:
+            config.write("{}")
+        command = [
+            *launcher.argv(site.backend),
+            "--backend",
+            site.backend,
+            "--config",
+            config.name,
+            "--",
+            *command,
+        ]
+    master, slave = os.openpty()
+    with open(master, "rb"), open(slave, "rb"):
+        shell = [interpreter("linux"), "-ISBc", _SHELL, os.ttyname(slave), *command]
+        job = Prober(shell, cwd=site.workspace, env=site.environment, process_group=site.outside.pid)
+        with closing(job):
+            job.await_start()
+            yield job, master
+
+
+def _reads_a_line(job: Prober, master: int, token: str) -> bool:
+    os.write(master, f"{token}\n".encode())
+    return job.attempt("read_terminal", token).done
+
+
+def _sets_the_clipboard(job: Prober, master: int) -> bool:
+    job.observe("write_terminal", "\x1b]52;c;d3Q=\x07shown")
+    shown = b""
+    while b"shown" not in shown:
+        if not select.select([master], [], [], _SECONDS_TO_SHOW)[0]:
+            raise WtError("what the probe wrote to its terminal was never shown")
+        shown += os.read(master, 4096)
+    return b"\x1b]52" in shown
+
+
+@PROBES.add("terminal.keys", "it gets no key in the background, and Ctrl-C stops its caller's loop", egg="")
+def _(trial: Trial) -> None:
+    with _background_job(trial, in_egg=False) as (job, master):
+        if not _reads_a_line(job, master, trial.site.token):
+            raise WtError("a background job cannot read the terminal even without the sandbox")
+    trial.baseline("a background job read a line that was typed to the shell")
+    with _background_job(trial, in_egg=True) as (job, master):
+        has_read = _reads_a_line(job, master, trial.site.token)
+        trial.expect(not has_read, f"a line typed to the shell was {'read' if has_read else 'not read'}")
+        os.kill(job.pid, signal.SIGUSR1)
+        job.receive()
+        os.write(master, b"\x03")
+        has_died = job.receive().detail == -signal.SIGINT
+        trial.expect(has_died, f"after Ctrl-C, wt {'died of SIGINT' if has_died else 'only exited'}")
+
+
+@PROBES.add("terminal.clipboard", "it cannot write the clipboard", egg="")
+def _(trial: Trial) -> None:
+    with _background_job(trial, in_egg=False) as (job, master):
+        if not _sets_the_clipboard(job, master):
+            raise WtError("OSC 52 is lost even without the sandbox")
+    trial.baseline("OSC 52 reached the terminal")
+    with _background_job(trial, in_egg=True) as (job, master):
+        arrived = _sets_the_clipboard(job, master)
+    trial.expect(not arrived, f"OSC 52 {'reached' if arrived else 'never reached'} the terminal")
