@@ -46,7 +46,7 @@ WIDER = [
 ]
 NO_WIDER = [
     ("", ""),
-    ("", "fs: [deny:./.env, ro:/usr, rw:./build, rw:~/.cache/pip]\nresources: {memory: 64G}"),
+    ("", "fs: [deny:./.env, ro:/usr, rw:./build, rw:~/.cache/pip]\nresources: {memory: 64M}"),
     ("", "fs: [ro:., rw:./build]"),
     ("", "base: none\nfs: [deny:/, ro:/usr, rw:.]"),
     ('network: "*.a.com"', 'network: [b.a.com, "*.c.a.com"]'),
@@ -209,3 +209,8 @@ def test_piped_input_is_no_answer_and_is_left_unread(write):
     assert os.read(reader, 9) == b"y\n"
     for descriptor in (master, slave, reader):
         os.close(descriptor)
+
+
+def test_a_limit_above_the_machines_default_needs_trust(load, write):
+    write("egg.yaml", "resources: {memory: 100000G, max_pids: 8}")
+    assert load(preview=True).untrusted == ("raises the limit resources.memory",)

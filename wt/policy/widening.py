@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from wt import _hostnames
+from wt import _capacity, _hostnames
 from wt._paths import is_within
 from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
@@ -175,6 +175,13 @@ def _settings(project: Layer, own: Layer) -> Iterator[str]:
     for key in LIMITS:
         if own.number(key) and not 0 < project.number(key) <= own.number(key):
             yield f"{'raises' if project.number(key) else 'drops'} the limit {key}"
+    defaults = {
+        "resources.memory": _capacity.memory_share(_capacity.memory()),
+        "resources.max_pids": _capacity.task_share(_capacity.tasks()),
+    }
+    for key, default in defaults.items():
+        if not own.number(key) and project.number(key) > default:
+            yield f"raises the limit {key}"
     for key in (*OPT_INS, "dangerously_skip_permissions"):
         if project.value(key) and project.value(key) != own.value(key):
             yield f"turns on {key}"
