@@ -209,7 +209,7 @@ class Relay:
         if self._callers_modes is None:
             self._callers_modes, self._line_since = termios.tcgetattr(keyboard), None
             self._resize()
-        raw = [*self._callers_modes[:_CHARACTERS], list(self._callers_modes[_CHARACTERS])]
+        raw: list[Any] = [*self._callers_modes[:_CHARACTERS], list(self._callers_modes[_CHARACTERS])]
         raw[_INPUT] &= ~_EDITS_INPUT
         raw[_LOCAL] &= ~(_BY_THE_LINE | termios.ECHONL | termios.IEXTEN)
         raw[_CHARACTERS][termios.VMIN], raw[_CHARACTERS][termios.VTIME] = 1, 0

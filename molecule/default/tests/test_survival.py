@@ -31,11 +31,11 @@ def all_is_well(host, terminal):
     # Larger than any one of an egg's other processes, so the kernel would choose it.
     holder = "import time; kept = b'x' * (100 << 20); time.sleep(3600)"
     bystander = host.check_output("setsid python3 -ISc %s >/dev/null 2>&1 </dev/null & echo $!", holder)
+    host.check_output("wt wing start --local-only")
     terminal("bystander", "up-2", "sh", "-c", "echo up-$((1+1)); exec cat")
-    wing = host.check_output("pgrep -u lab -of '[w]ing start'")
 
     def check(word):
-        host.check_output(f"kill -0 {bystander} {wing}")
+        host.check_output(f"kill -0 {bystander} && wt wing status | grep 'wing is running'")
         host.check_output(f"wt session send bystander {word}")
         host.check_output(f"wt session wait bystander -t 60s --contains {word}")
 

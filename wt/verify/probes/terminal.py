@@ -23,7 +23,7 @@ terminal = os.open(sys.argv[1], os.O_RDWR)
 if not (job := os.fork()):
     os.setpgid(0, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execv(sys.argv[2], sys.argv[2:])
+    os.execvp(sys.argv[2], sys.argv[2:])
 def answer(detail): os.write(1, b'["done", %d]\\n' % detail)
 signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 signal.signal(signal.SIGUSR1, lambda *_: (os.tcsetpgrp(terminal, job), answer(0)))
