@@ -50,6 +50,10 @@ def main(argv: list[str]) -> int:
             raise
         os.write(error_fd, marshal.dumps((type(error).__name__, error.cause, error.fix)))
         return 125
+    except KeyboardInterrupt:
+        if error_fd < 0:
+            _die_of_sigint()
+        raise
     # Tearing the interpreter down would take a tenth as long as the whole egg.
     os._exit(status)
 
@@ -86,6 +90,14 @@ def _read_variables(descriptor: int) -> dict[str, str] | None:
     with open(descriptor, "rb") as file:
         given = marshal.load(file)
     return None if given is None else {os.fsdecode(name): os.fsdecode(given[name]) for name in given}
+
+
+def _die_of_sigint() -> None:
+    """A shell takes an exit, even with 130, to mean that Ctrl-C was handled, and goes on with its script."""
+    from wt.sandbox.signals import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGINT)
 
 
 def _open_closed_streams() -> None:

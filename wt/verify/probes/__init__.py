@@ -20,10 +20,11 @@ from wt.verify.probes import (
     policy,
     processes,
     syscalls,
+    terminal,
 )
 from wt.verify.site import Site
 
-_PARTS = (files, home, agents, git, autorun, processes, syscalls, network, policy, api, limits)
+_PARTS = (files, home, agents, git, autorun, processes, terminal, syscalls, network, policy, api, limits)
 _PROBES = [probe for part in _PARTS for probe in part.PROBES]
 CLAIMS = {probe.id: probe.claim for probe in _PROBES}
 
