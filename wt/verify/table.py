@@ -32,6 +32,7 @@ _HEADINGS = {
     "ns": "Processes",
     "proc": "Processes",
     "env": "Processes",
+    "terminal": "Processes",
     "syscall": "System calls",
     "net": "Network",
     "policy": "Policy",
