@@ -30,6 +30,10 @@ class PathRule(Record):
     # An agent's own directory, which is created when it is missing.
     create: bool = False
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.origin.kind == "default"
+
 
 class PatternRule(Record):
     """A `deny` with wildcards: the directory before the first of them, and the rest."""
@@ -37,6 +41,10 @@ class PatternRule(Record):
     directory: str
     pattern: str
     origin: Origin
+
+    @property
+    def path(self) -> str:
+        return f"{self.directory.rstrip('/')}/{self.pattern}"
 
 
 class DomainRule(Record):
@@ -143,6 +151,8 @@ class Policy(Record):
     resources: Resources = Resources()
     # The command's variables, already filtered by the allow list. Backends add the session's and the proxy's.
     environment: tuple[tuple[str, str], ...] = ()
+    # The PATH whose toolchains are shown. The command has another if it was given its own variables.
+    search_path: str = ""
     # The host's variables that move a toolchain or name a mirror. The command does not get them as they are.
     toolchain_variables: tuple[tuple[str, str], ...] = ()
     agent: str | None = None
