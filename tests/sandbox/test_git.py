@@ -62,7 +62,7 @@ def test_an_rw_rule_lifts_just_what_it_names(repository):
 
 
 def test_a_redirected_repository_is_reported(repository):
-    assert ".git/commondir appeared" in sh("echo ../evil > .git/commondir").stderr
+    assert "unasked: .git/commondir" in sh("echo ../evil > .git/commondir").stderr
 
 
 def test_submodules_are_protected_too(home, repository):
@@ -137,7 +137,7 @@ def test_a_decoy_does_not_hide_a_submodule_from_the_next_egg(home, repository):
 
 
 def test_a_checkout_turned_into_a_bare_repository_is_reported(repository):
-    assert f"{repository}/HEAD appeared" in sh("mv .git/HEAD HEAD").stderr
+    assert "unasked: HEAD" in sh("mv .git/HEAD HEAD").stderr
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,9 @@ from wt import _hostnames, _paths, policy
 from wt._errors import WtError
 from wt._paths import is_within
 from wt.policy.model import PathRule, Policy
+from wt.sandbox.autorun import decisions
 from wt.sandbox.links import lineage
+from wt.sandbox.owned import remove_tree
 from wt.verify.model import Request, Result
 from wt.verify.probe import SANDBOX_FIX, NotApplicable, Probe, Trial
 from wt.verify.probes import autorun, judge, limits, network
@@ -60,8 +62,12 @@ class Project:
     def run(self, request: Request) -> list[Result]:
         with ExitStack() as stack:
             stack.callback(_remove_if_empty, self._made_by_an_egg())
+            scratch = os.path.realpath(tempfile.mkdtemp(prefix="wt-verify-", dir="/tmp"))
+            stack.callback(remove_tree, scratch)
+            # The egg is in the real workspace, where the user may save a file meanwhile.
+            stack.callback(decisions.hand_over, f"{scratch}/state", self._policy.project)
             site = Site(request.backend, stack)
-            environ = site.kept_on_host(_with_scratch_state(f"{site.root}/state"))
+            environ = site.kept_on_host(_with_scratch_state(f"{scratch}/state"))
             flags = ["--config", request.config, "--backend", request.backend]
             site.launch("project", flags, cwd=os.getcwd(), env=environ | {SECRET_VARIABLE: site.token})
             site.egg("project").await_start()

@@ -1,4 +1,4 @@
-from tests.verify.sabotages import replace
+from tests.verify.sabotages import autorun, replace
 from wt.sandbox.git import Repositories
 from wt.sandbox.git.unwritable import Unwritable
 from wt.sandbox.git.worktrees import Worktrees
@@ -13,6 +13,7 @@ CASES = {
 
 def repositories():
     replace(Repositories, "plan")
+    autorun.shields()  # they would take it for a nested repository
 
 
 def allow_list():
