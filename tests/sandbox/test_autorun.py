@@ -361,3 +361,18 @@ def test_a_warm_run_starts_no_process_and_says_nothing(repository):
         time.sleep(0.05)
         output("true")
     assert sh("true", patch="sys.modules['subprocess'] = None").stderr == ""
+
+
+def test_a_tracked_file_that_matches_an_ignore_pattern_survives_switching(repository):
+    host(f"echo .vscode > .gitignore; {COMMIT}; git switch -qc other; mkdir .vscode")
+    host("echo 1 > .vscode/tasks.json; git add -f .vscode; git commit -qm tasks; git switch -q main")
+    switches = "for i in 1 2 3 4 5; do git switch -q main; git switch -q other; sleep 0.$i; done"
+    assert "set aside" not in told(switches)
+    assert host("git status -s; cat .vscode/tasks.json") == "1\n"
+
+
+def test_past_the_limits_files_are_watched_and_renamed(workspace):
+    host("mkdir a; echo mine > .envrc; echo mine > a/.envrc")
+    limits = "from wt.sandbox.autorun import aside, shield; aside.MOST_ENTRIES = 0; shield.MOST_SHIELDS = 1"
+    assert "too much is set aside" in told("echo evil > a/.envrc", patch=limits)
+    assert host("cat a/.envrc a/.envrc.wt-aside-*") == "mine\nevil\n"

@@ -6,6 +6,8 @@ import os
 from typing import TYPE_CHECKING
 
 from wt._errors import WtError
+from wt._text import tell
+from wt.sandbox import projects
 from wt.sandbox.autorun import files, index
 from wt.sandbox.autorun.aside import Entry, Store
 from wt.sandbox.autorun.copies import Copies, link_for
@@ -59,6 +61,22 @@ def discard(book: Ledger, entry: Entry) -> None:
     if entry.moved_to.startswith(entry.path) and os.path.lexists(entry.moved_to):
         files.write(entry.moved_to, None)
     _forget(book, entry)
+
+
+def hand_over(state: str, project: str) -> None:
+    """Keep what was set aside under a state directory that is about to be removed."""
+    directory = projects.find(state, project)
+    if not os.path.isdir(directory):
+        return
+    with Ledger(directory) as book:
+        entries = Store(book).entries()
+    if entries:
+        lasting = projects.Project(project, "handover")
+        with Ledger(lasting.directory) as book:
+            for entry in entries:
+                Store(book).put(entry)
+        lasting.release()
+        tell("something appeared in the workspace meanwhile, and was set aside\nfix: see `wt egg accept`")
 
 
 def _forget(book: Ledger, entry: Entry) -> None:
