@@ -37,9 +37,12 @@ class Reach(Record):
     def of(
         cls, access: AccessMap, run: str, roots: Iterable[str], checkouts: Iterable[str], found: Iterable[str]
     ) -> Reach:
+        writable = tuple(path.rstrip("/") + "/" for path, mode in access.grants.items() if mode == "rw")
+
         def holds(path: str) -> bool:
             """Nothing can be mounted where nothing is."""
-            return access.at(os.path.dirname(path)) != "rw" or os.path.lexists(path)
+            is_in_writable = path.startswith(writable) and access.at(os.path.dirname(path)) == "rw"
+            return not is_in_writable or os.path.lexists(path)
 
         roots = tuple(roots)
         found = [path for path in found if not any(is_within(path, root) for root in roots)]

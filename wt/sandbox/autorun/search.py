@@ -158,11 +158,11 @@ class Search:
 
     def _settings(self, path: str, anchor: str, depth: int = 0) -> list[tuple[str, str]]:
         """The paths that a config names, and each file that was read. Every condition is taken as met."""
+        if not os.path.exists(path):
+            return [("file", path)]
         real = resolve(path)
         found = [("file", real.path)]
-        if not os.path.lexists(real.path) or not all(
-            self._is_users_link(each, anchor) for each in real.links
-        ):
+        if not all(self._is_users_link(each, anchor) for each in real.links):
             return found
         for key, value in self._users_paths(Item(real.path, "config", anchor)):
             value = os.path.expanduser(value)
@@ -230,13 +230,16 @@ class Search:
 
 
 def git_directory_of(checkout: str) -> str:
+    if _is_plain(f"{checkout}/.git"):
+        return f"{checkout}/.git"
     dot_git = resolve(f"{checkout}/.git").path
     named = named_by_pointer(f"{checkout}/.git", files.content(dot_git))
     return resolve(named).path if named else dot_git
 
 
 def common_directory_of(directory: str) -> str:
-    named = named_by_pointer(f"{directory}/commondir", files.content(f"{directory}/commondir"))
+    pointer = f"{directory}/commondir"
+    named = os.path.exists(pointer) and named_by_pointer(pointer, files.content(pointer))
     return resolve(named).path if named else directory
 
 

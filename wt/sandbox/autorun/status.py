@@ -53,7 +53,7 @@ class Status:
 
     def _remembered(self, purpose: str, checkout: str, paths: list[str]) -> dict[str, State]:
         above = {each for path in paths for each in lineage(path)[1:] if is_within(each, checkout)}
-        deciding = [resolve(path).path for path in self._search.checkouts[checkout]]
+        deciding = [resolve(path).path for path in self._search.checkouts[checkout] if os.path.exists(path)]
         deciding += [f"{directory}/.gitignore" for directory in sorted(above)]
         given = paths, deciding, list(map(files.stamp, deciding))
         return self._book.remembered(purpose, checkout, given, lambda: self._ask(checkout, paths))
