@@ -22,7 +22,8 @@ DIRECT = shutil.which("git")
 
 
 @pytest.mark.parametrize(
-    "commit", ["git commit -qam x", "echo x | git -C . commit -qF - .", f"{DIRECT} add -A && {DIRECT} commit -qam x"]
+    "commit",
+    ["git commit -qam x", "echo x | git -C . commit -qF - .", f"{DIRECT} add -A && {DIRECT} commit -qam x"],
 )
 def test_denied_files_are_left_as_they_were(host, flags, commit):
     host(f"{SECRETS}; echo B=2 >> .env")
@@ -157,16 +158,6 @@ def test_an_egg_does_not_take_anothers_marks_for_the_users(host, workspace, monk
     assert host(f"{COMMITTED}; {MARKED}") == "packages/api/a"
 
 
-REMEMBERED = """
-import wt.sandbox.layout as layout
-plan = layout.plan
-def remembering(policy, executable, errands):
-    policy.__dict__["remembered"] = (policy.workspace + "/egg.yaml",)
-    return plan(policy, executable, errands)
-layout.plan = remembering
-"""
-
-
 @pytest.mark.parametrize(
     ("rule", "keep", "is_writable"),
     [
@@ -178,11 +169,29 @@ layout.plan = remembering
 )
 def test_a_policy_is_left_writable_only_for_gits_sake(host, rule, keep, is_writable):
     host(f"echo 'fs: [\"{rule}\"]' > egg.yaml; {keep}")
-    assert (sh("test -w egg.yaml", patch=REMEMBERED).returncode == 0) == is_writable
+    assert (sh("test -w egg.yaml").returncode == 0) == is_writable
 
 
 def test_a_members_egg_gets_no_repository_above_its_workspace(host, workspace):
     host(PACKAGES)
-    sealed = REMEMBERED.replace('["remembered"] = (policy.workspace + "/egg.yaml",)', '["sealed"] = True')
+    sealed = "import wt.sandbox.layout as layout; plan = layout.plan\n"
+    sealed += "layout.plan = lambda policy, *rest: vars(policy).update(sealed=True) or plan(policy, *rest)"
     for patch, status in ((None, 0), (sealed, 1)):
         assert sh("test -w ../../.git", cwd=workspace / "packages/web", patch=patch).returncode == status
+
+
+def test_a_tracked_policy_follows_the_branch(host, flags):
+    host("""echo 'fs: ["deny:./a"]' > egg.yaml; git add -A; git commit -qm one; git switch -qc topic
+        echo 'fs: ["deny:./a", "deny:./b"]' > egg.yaml; git commit -qam two; git switch -q main""")
+    output("git switch -q topic && echo x > x && git add -A && git commit -qm x", flags=flags)
+    assert host(f"{COMMITTED}; git status -s") == "x"
+
+
+def test_what_a_pattern_denies_is_left_alone_even_if_it_appears_later(host, workspace):
+    host("mkdir a b; echo A=1 > a/.env; git add -A; git commit -qm env")
+    with running_shell(policy="fs: ['deny:./**/.env']") as egg:
+        (workspace / "b/.env").write_text("B=2")
+        eventually(lambda: egg.ask("cat b/.env") == "")
+        assert egg.ask("echo two >> file; git add -A; git commit -qam x; git status -s") == ""
+        assert "can read it: a/.env\n" in egg.finish()
+    assert host(f"{COMMITTED}; git status -s") == "file\n?? b/"

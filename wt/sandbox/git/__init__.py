@@ -103,12 +103,7 @@ class Repositories(Errand):
     def _release_tracked_policies(self, access: AccessMap) -> None:
         """A switch of branches has to change them. The next start asks about an edit that loosens one."""
         frozen = [path for path in self.policy.remembered if path in access.frozen and os.path.lexists(path)]
-        kept = {
-            os.path.realpath(rule.path)
-            for rule in (self.policy.paths if frozen else ())
-            if rule.mode == "deny-write" and rule.origin.kind in ("declared", "ceiling")
-        }
-        if frozen := [path for path in frozen if path not in kept]:
+        if frozen:
             from wt.sandbox.git import index
 
             for path in index.tracked(self.policy.project, frozen, self.session, access):
