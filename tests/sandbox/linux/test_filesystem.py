@@ -33,7 +33,7 @@ def test_a_missing_cache_is_private(home, workspace):
 def test_no_mount_outside_the_grants_is_writable(home, workspace):
     script = """cut -d' ' -f5 /proc/self/mountinfo | while read point; do
         findmnt -no OPTIONS -T $point | tail -1 | grep -q ^rw && echo $point; done; true"""
-    private = {"/tmp", "/var/tmp", "/run", "/dev/shm", "/dev/pts", str(home)}
+    private = {"/tmp", "/var/tmp", "/run", "/run/wt-aside", "/dev/shm", "/dev/pts", str(home)}
     assert set(output(script).split()) == {*private, str(workspace)}
 
 
