@@ -31,6 +31,23 @@ class Provider(ThreadingHTTPServer):
             delta, reason = {"tool_calls": [call]}, "tool_calls"
         yield {"id": "chat", "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
+    def anthropic(self, request):
+        has_result = "tool_result" in json.dumps(request["messages"])
+        if has_result or not request.get("tools"):
+            block, reason = {"type": "text", "text": ""}, "end_turn"
+            delta = {"type": "text_delta", "text": FINAL_WORDS}
+        else:
+            block, reason = {"type": "tool_use", "id": "call", "name": self.tool, "input": {}}, "tool_use"
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(self.arguments)}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        message = {"id": f"msg_{len(self.requests)}", "role": "assistant", "content": [], "usage": usage}
+        yield {"type": "message_start", "message": message | {"model": request["model"]}}
+        yield {"type": "content_block_start", "index": 0, "content_block": block}
+        yield {"type": "content_block_delta", "index": 0, "delta": delta}
+        yield {"type": "content_block_stop", "index": 0}
+        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
+        yield {"type": "message_stop"}
+
     def gemini(self, request):
         if any("functionResponse" in part for turn in request["contents"] for part in turn["parts"]):
             part = {"text": FINAL_WORDS}
@@ -49,6 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
         protocols = {
             "/responses": self.server.openai_responses,
             "/chat/completions": self.server.openai_chat,
+            "/v1/messages?beta=true": self.server.anthropic,
             ":streamGenerateContent?alt=sse": self.server.gemini,
         }
         answer = next((answer for end, answer in protocols.items() if self.path.endswith(end)), None)
@@ -59,4 +77,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in answer(json.loads(body)):
+            if "type" in event:
+                self.wfile.write(f"event: {event['type']}\n".encode())
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
