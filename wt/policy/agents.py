@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from wt import _hostnames
 from wt._errors import PolicyError
-from wt._paths import is_within
 from wt.policy import profiles
 from wt.policy.model import DomainRule, EnvRule, Origin, PathRule, PortRule, Suppressed
 
@@ -25,22 +24,16 @@ def add_profile(
     origin = Origin("automatic", f"the {agent} profile")
     layer = _add_network(layer, profile, origin, environ, suppressed)
 
-    directories = [
-        PathRule("rw", places.expand(f"~/{name}"), origin, create=True) for name in profile.directories
-    ]
-    moved = environ.get(profile.home_variable, "") if profile.home_variable else ""
-    if moved.startswith("/") and not is_within(places.home, places.expand(moved)):
-        directories.append(
-            PathRule("rw", places.expand(moved), Origin("derived", profile.home_variable), True)
-        )
     grants = dict(layer.grants)
-    for rule in directories:
-        declared = grants.get(rule.path, rule)
-        if declared.mode == "ro":
-            reason = f"read-only by {declared.origin.detail}"
-            suppressed.append(Suppressed("write_dir", rule.path, rule.origin, reason))
-        else:
-            grants[rule.path] = rule.replace(origin=declared.origin)
+    for directory in profile.directories:
+        path = directory.locate(places.home, environ)
+        is_moved = path != directory.locate(places.home, {})
+        own = PathRule("rw", path, Origin("derived", directory.variable) if is_moved else origin, create=True)
+        # A rule on the directory asks for the host's own, in place of the egg's.
+        rule = grants.setdefault(path, own)
+        if rule.mode == "ro":
+            reason = f"read-only by {rule.origin.detail}"
+            suppressed.append(Suppressed("write_dir", path, own.origin, reason))
 
     names = (*profile.env, PROVIDER_URL) if profile.provider else profile.env
     added = {name: EnvRule(name, origin) for name in names if name not in layer.env}

@@ -2,12 +2,64 @@
 
 from __future__ import annotations
 
+import os
+
 from wt._errors import PolicyError
+from wt._paths import home_dir, is_within
 from wt._record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
+    from typing import Literal
+
+
+class Login(Record):
+    """A file of credentials. The host's is copied to eggs, also while they run."""
+
+    name: str
+    # The fields of its JSON that a refresh changes. Nothing else comes back.
+    renewed: tuple[str, ...] = ()
+    # Where the agent records whose login it is: a file, and the keys that lead to the value.
+    account: tuple[str, ...] = ()
+
+
+class Directory(Record):
+    """A directory of an agent's. An egg has its own, with only what is named here from the host's."""
+
+    # Under HOME.
+    path: str
+    # The variable that moves it, and what the agent appends to that variable's value.
+    variable: str = ""
+    suffix: str = ""
+    # Files and directories that are copied. A leading * stands for any start of a name.
+    settings: tuple[str, ...] = ()
+    # Settings with an entry for each project, under the project's path.
+    mixed: tuple[str, ...] = ()
+    # Too large to copy, so they are shown read-only.
+    installed: tuple[str, ...] = ()
+    logins: tuple[Login, ...] = ()
+    # The module of wt.sandbox.agents.conversations that knows their format.
+    conversations: Literal["", "claude", "codex", "gemini", "opencode"] = ""
+    # One of `mixed`, with keys in it, which lies directly in HOME unless `variable` is set.
+    stray: str = ""
+
+    def moved(self, home: str, environ: Mapping[str, str]) -> str:
+        """Where its variable puts it, or "". No egg could have its own copy of a place that holds HOME."""
+        value = environ.get(self.variable, "")
+        path = "/" + os.path.normpath(value + self.suffix).lstrip("/")
+        return path if value.startswith("/") and not is_within(home, path) else ""
+
+    def locate(self, home: str, environ: Mapping[str, str]) -> str:
+        return self.moved(home, environ) or os.path.join(home, self.path)
+
+    def file(self, name: str, home: str, environ: Mapping[str, str]) -> str:
+        is_in_home = name == self.stray and not self.moved(home, environ)
+        return os.path.join(home if is_in_home else self.locate(home, environ), name)
+
+    def secrets(self, home: str, environ: Mapping[str, str]) -> list[str]:
+        names = (*(login.name for login in self.logins), self.stray)
+        return [self.file(name, home, environ) for name in names if name]
 
 
 class Profile(Record):
@@ -18,12 +70,9 @@ class Profile(Record):
     resume: str
     domains: tuple[str, ...]
     env: tuple[str, ...]
-    # Its own directories, under HOME.
-    directories: tuple[str, ...]
-    # The files under HOME that hold its login.
-    logins: tuple[str, ...] = ()
-    # The variable that moves its directory.
-    home_variable: str = ""
+    directories: tuple[Directory, ...]
+    # Where its installer puts it under HOME, outside those directories.
+    programs: tuple[str, ...] = ()
     # Whether WT_PROVIDER_BASE_URL applies.
     provider: bool = True
     # Its server on the host, forwarded once the policy mentions the host's loopback.
@@ -39,6 +88,9 @@ class Profile(Record):
 
 _LOOPBACK = ("localhost", "127.0.0.1")
 _PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
+_OAUTH = ("access_token", "refresh_token", "id_token")
+_CAMEL_CASE_OAUTH = ("accessToken", "refreshToken", "expiresAt", "refreshTokenExpiresAt")
+_SHARED_SKILLS = Directory(".agents", settings=("skills",))
 
 PROFILES = {
     "claude": Profile(
@@ -49,9 +101,32 @@ PROFILES = {
         env=(
             *(f"ANTHROPIC_{name}" for name in ("API_KEY", "AUTH_TOKEN", "BASE_URL", "MODEL")),
             *(f"ANTHROPIC_DEFAULT_{tier}_MODEL" for tier in ("HAIKU", "SONNET", "OPUS")),
+            "CLAUDE_CONFIG_DIR",
         ),
-        directories=(".claude", ".cache/claude"),
-        logins=(".claude/.credentials.json", ".claude.json"),
+        directories=(
+            Directory(
+                ".claude",
+                "CLAUDE_CONFIG_DIR",
+                settings=(
+                    *("settings.json", "keybindings.json", "CLAUDE.md", "rules", "commands", "skills"),
+                    *("agents", "hooks", "scripts", "output-styles", "themes"),
+                    *("plugins/installed_plugins.json", "plugins/known_marketplaces.json"),
+                ),
+                mixed=(".claude.json",),
+                installed=("local", "plugins/cache", "plugins/marketplaces"),
+                logins=(
+                    Login(
+                        ".credentials.json",
+                        _CAMEL_CASE_OAUTH,
+                        (".claude.json", "oauthAccount", "accountUuid"),
+                    ),
+                ),
+                conversations="claude",
+                stray=".claude.json",
+            ),
+            Directory(".cache/claude"),
+        ),
+        programs=(".local/share/claude",),
     ),
     "codex": Profile(
         command=("codex",),
@@ -59,18 +134,51 @@ PROFILES = {
         resume="resume",
         domains=("api.openai.com", "*.openai.com", "chatgpt.com", "*.chatgpt.com", *_LOOPBACK),
         env=("OPENAI_API_KEY", "CODEX_HOME"),
-        directories=(".codex",),
-        logins=(".codex/auth.json",),
-        home_variable="CODEX_HOME",
+        directories=(
+            Directory(
+                ".codex",
+                "CODEX_HOME",
+                settings=(
+                    *("*.config.toml", "AGENTS.md", "AGENTS.override.md", "hooks.json", "hooks", "rules"),
+                    *("prompts", "skills", "agents", "themes"),
+                ),
+                mixed=("config.toml",),
+                installed=("packages", "plugins/cache"),
+                logins=(
+                    Login("auth.json", (*_OAUTH, "last_refresh"), ("auth.json", "tokens", "account_id")),
+                    Login(".credentials.json", (*_OAUTH, "expires_at")),
+                    Login(".env"),
+                ),
+                conversations="codex",
+            ),
+            _SHARED_SKILLS,
+        ),
     ),
     "cursor": Profile(
         command=("agent",),
         unattended=("--yolo",),
         resume="--resume",
         domains=("api.anthropic.com", "api.openai.com", "*.cursor.sh"),
-        env=("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
-        # Not all of ~/.config: shell and systemd files there run on the host.
-        directories=(".cursor", ".config/cursor"),
+        env=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "CURSOR_CONFIG_DIR"),
+        directories=(
+            Directory(
+                ".cursor",
+                "CURSOR_CONFIG_DIR",
+                settings=(
+                    *("cli-config.json", "mcp.json", "hooks.json", "hooks", "rules", "commands", "skills"),
+                    "agents",
+                ),
+                installed=("plugins",),
+            ),
+            Directory(
+                ".config/cursor",
+                "XDG_CONFIG_HOME",
+                "/cursor",
+                settings=("cli-config.json",),
+                logins=(Login("auth.json", _CAMEL_CASE_OAUTH),),
+            ),
+        ),
+        programs=(".local/share/cursor-agent",),
         provider=False,
     ),
     "gemini": Profile(
@@ -83,10 +191,27 @@ PROFILES = {
         ),
         env=(
             *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_API_VERSION"),
-            "GEMINI_CLI_TRUST_WORKSPACE",
+            *("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_HOME"),
         ),
-        directories=(".gemini",),
-        logins=(".gemini/oauth_creds.json",),
+        directories=(
+            Directory(
+                ".gemini",
+                "GEMINI_CLI_HOME",
+                "/.gemini",
+                settings=(
+                    *("settings.json", "keybindings.json", "GEMINI.md", "commands", "skills", "agents"),
+                    *("hooks", "policies", "extensions", "google_accounts.json"),
+                ),
+                mixed=("projects.json", "trustedFolders.json"),
+                logins=(
+                    Login("oauth_creds.json", (*_OAUTH, "expiry_date"), ("google_accounts.json", "active")),
+                    Login("mcp-oauth-tokens.json", (*_CAMEL_CASE_OAUTH, "updatedAt")),
+                    *(Login("gemini-credentials.json"), Login(".env")),
+                ),
+                conversations="gemini",
+            ),
+            _SHARED_SKILLS,
+        ),
     ),
     "hermes": Profile(
         command=("hermes",),
@@ -94,8 +219,21 @@ PROFILES = {
         resume="--resume",
         domains=("*",),
         env=("HERMES_HOME", "WT_HERMES_TOOLSETS", "NOUS_API_KEY", "OPENROUTER_API_KEY", *_PROVIDER_KEYS),
-        directories=(".hermes",),
-        home_variable="HERMES_HOME",
+        directories=(
+            Directory(
+                ".hermes",
+                "HERMES_HOME",
+                settings=("config.yaml", "SOUL.md", "memories", "skills", "hooks", "plugins", "skins"),
+                installed=("hermes-agent", "node", "bin"),
+                logins=(
+                    Login(
+                        "auth.json",
+                        (*_OAUTH, "last_refresh", "expires_at", "agent_key", "agent_key_expires_at"),
+                    ),
+                    *(Login(".anthropic_oauth.json", _CAMEL_CASE_OAUTH), Login(".env")),
+                ),
+            ),
+        ),
     ),
     "ollama": Profile(
         command=("ollama", "run", "llama3.2"),
@@ -103,7 +241,8 @@ PROFILES = {
         resume="",
         domains=("localhost",),
         env=(),
-        directories=(".ollama",),
+        # The server, on the host, holds the key and the models.
+        directories=(Directory(".ollama", settings=("config.json",)),),
         provider=False,
         local_port=11434,
         model_option="",
@@ -117,7 +256,45 @@ PROFILES = {
             *("models.dev", *_LOOPBACK),
         ),
         env=(*_PROVIDER_KEYS, "OPENCODE_CONFIG", "OPENCODE_CONFIG_CONTENT", "OLLAMA_HOST"),
-        directories=(".config/opencode", ".local/share/opencode", ".local/state/opencode", ".cache/opencode"),
+        directories=(
+            Directory(
+                ".config/opencode",
+                "XDG_CONFIG_HOME",
+                "/opencode",
+                settings=(
+                    *("*.json", "*.jsonc", "AGENTS.md", "themes"),
+                    *("agent", "command", "mode", "plugin", "skill", "tool"),
+                    *("agents", "commands", "modes", "plugins", "skills", "tools"),
+                ),
+                installed=("node_modules",),
+            ),
+            Directory(
+                ".local/share/opencode",
+                "XDG_DATA_HOME",
+                "/opencode",
+                logins=(
+                    Login(
+                        "auth.json", ("access", "refresh", "expires"), ("auth.json", "openai", "accountId")
+                    ),
+                    Login("mcp-auth.json", _CAMEL_CASE_OAUTH),
+                ),
+                conversations="opencode",
+            ),
+            Directory(
+                ".local/state/opencode", "XDG_STATE_HOME", "/opencode", settings=("model.json", "kv.json")
+            ),
+            Directory(
+                ".cache/opencode",
+                "XDG_CACHE_HOME",
+                "/opencode",
+                settings=("models.json",),
+                installed=("bin", "packages"),
+            ),
+            # It falls back on Claude Code's instructions.
+            Directory(".claude", settings=("CLAUDE.md", "skills")),
+            _SHARED_SKILLS,
+        ),
+        programs=(".opencode/bin",),
     ),
 }
 
@@ -128,11 +305,28 @@ def find(agent: str) -> Profile:
     return PROFILES[agent]
 
 
+def directories() -> list[Directory]:
+    return [directory for profile in PROFILES.values() for directory in profile.directories]
+
+
 def all_directories(home: str) -> list[str]:
-    root = home.rstrip("/")
-    return [f"{root}/{directory}" for profile in PROFILES.values() for directory in profile.directories]
+    return [directory.locate(home, {}) for directory in directories()]
 
 
 def moved_directories(environ: Mapping[str, str]) -> tuple[str, ...]:
-    named = (environ.get(profile.home_variable, "") for profile in PROFILES.values() if profile.home_variable)
-    return tuple(path for path in named if path.startswith("/"))
+    home = home_dir(environ)
+    return tuple(filter(None, (directory.moved(home, environ) for directory in directories())))
+
+
+def logins(home: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """Every agent's files of credentials, at their usual and their moved places.
+
+    With each comes the path for which a rule is needed to show it: its agent's directory, if it lies there.
+    """
+    return {
+        path: path if os.path.dirname(path) == home else os.path.dirname(path)
+        for directory in directories()
+        if directory.logins
+        for variables in (({}, environ) if directory.variable in environ else ({},))
+        for path in directory.secrets(home, variables)
+    }
