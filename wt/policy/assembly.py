@@ -45,7 +45,7 @@ def assemble(
         from wt.policy.agents import add_profile
 
         layer = add_profile(layer, agent, places, environ, suppressed)
-    layer = homes.without_credentials(_with_agent_socket(layer, places, environ), places)
+    layer = homes.without_credentials(_with_agent_socket(layer, places, environ), places, environ)
     if ceiling is not None:
         layer = ceilings.apply(layer, ceiling, suppressed)
 

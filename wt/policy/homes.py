@@ -10,7 +10,7 @@ from wt.policy.model import Origin, PathRule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping
 
     from wt.policy.layers import Layer, Places
 
@@ -43,23 +43,30 @@ def hidden(home: str) -> list[str]:
 
 
 def credential_stores(home: str) -> list[str]:
-    logins = (name for profile in profiles.PROFILES.values() for name in profile.logins)
-    names = (*layers.SECRETS, *_CREDENTIAL_STORES, *logins)
-    return [*(f"{home.rstrip('/')}/{name}" for name in names), *toolchains.private_settings(home)]
+    stores = (f"{home.rstrip('/')}/{name}" for name in (*layers.SECRETS, *_CREDENTIAL_STORES))
+    return [*stores, *profiles.logins(home, {}), *toolchains.private_settings(home)]
 
 
-def without_credentials(layer: Layer, places: Places) -> Layer:
+def without_credentials(layer: Layer, places: Places, environ: Mapping[str, str]) -> Layer:
     """Deny each store that no rule names, and that a wider rule or a link out of HOME would show."""
     origin = Origin("automatic", "it holds credentials, so it needs a rule of its own")
     denials = []
-    for store in credential_stores(places.home):
+    logins = profiles.logins(places.home, environ)
+    for store in dict.fromkeys((*credential_stores(places.home), *logins)):
         cover = layers.deepest(layer.grants, store)
-        if store in layer.grants or ("deny", store) in layer.restrictions:
+        # A rule on an agent's directory is one for its login too.
+        if (
+            store in layer.grants
+            or logins.get(store) in layer.grants
+            or ("deny", store) in layer.restrictions
+        ):
             continue
         if cover and is_within(cover.path, places.home):
             is_shown = cover.origin.kind != "automatic"
         else:
-            is_shown = os.path.exists(store) and os.path.realpath(store) != store
+            is_shown = os.path.exists(store) and (
+                os.path.realpath(store) != store or not is_within(store, places.home)
+            )
         if is_shown:
             denials.append(PathRule("deny", store, origin))
     return layers.merge(layer, layers.of_paths(denials))

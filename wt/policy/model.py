@@ -27,7 +27,7 @@ class PathRule(Record):
     mode: PathMode
     path: str
     origin: Origin
-    # An agent's own directory, which is created when it is missing.
+    # An agent's directory. It grants nothing of the host's: the egg gets one of its own there.
     create: bool = False
 
     @property
