@@ -32,13 +32,16 @@ class Owned:
         finally:
             os.close(descriptor)
 
-    def write(self, name: str, content: bytes, mode: int = 0o600) -> None:
+    def write(self, name: str, content: bytes, mode: int = 0o600, modified_ns: int = 0) -> None:
         with self._parent(name) as (parent, last):
             scratch = f".wt-{os.urandom(8).hex()}"
             with open(
                 os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=parent), "wb"
             ) as file:
                 file.write(content)
+                if modified_ns:
+                    file.flush()
+                    os.utime(file.fileno(), ns=(modified_ns, modified_ns))
             if _kind(parent, last) == stat.S_IFDIR:
                 _move_aside(parent, last)
             os.rename(scratch, last, src_dir_fd=parent, dst_dir_fd=parent)
