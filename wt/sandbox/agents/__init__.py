@@ -1,9 +1,123 @@
-"""An agent's settings, conversations and login, in an egg."""
+"""An agent's directories in an egg. Each is the project's own, and wt carries files to and from the host's.
+
+settings       go in, and never come back
+logins         go in, and the tokens of a refresh come back
+conversations  this project's go both ways
+"""
 
 from __future__ import annotations
 
+import fcntl
+import os
+
+from wt._paths import is_within
+from wt.policy import profiles
+from wt.sandbox.agents import logins
+from wt.sandbox.agents.conversations import conversations_of
+from wt.sandbox.agents.host import HostFiles
+from wt.sandbox.agents.ledger import Locked
+from wt.sandbox.agents.place import Place
+from wt.sandbox.agents.settings import Settings
+from wt.sandbox.agents.stray import Stray
 from wt.sandbox.errand import Errand
+from wt.sandbox.links import lineage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from wt.policy.model import Policy
+    from wt.sandbox.access import AccessMap
+    from wt.sandbox.agents.conversations import Conversations
+    from wt.sandbox.session import Session
+
+# For a directory whose mount point would have to be made on the host.
+_ELSEWHERE = "/run/wt-agent"
 
 
 class AgentFiles(Errand):
-    pass
+    def __init__(self, policy: Policy, session: Session) -> None:
+        super().__init__(policy, session)
+        self._profile = profiles.find(policy.agent or "")
+        self._logins = logins.Logins(policy.agent or "", session.project)
+        self._conversations: list[Conversations] = []
+        self._strays: list[Stray] = []
+        self._failures: set[str] = set()
+
+    def plan(self, access: AccessMap) -> None:
+        host = HostFiles(self.policy, access, self.session.project)
+        for name in self._profile.programs:
+            host.show(os.path.join(self.policy.home, name))
+        self._logins.collect()
+        for directory in self._profile.directories:
+            place = Place(directory, self.policy, self.session.project, host)
+            stray = Stray(place, access)
+            is_own = place.is_wanted and self._mount(place, access, stray.is_wanted)
+            if stray.is_wanted:
+                self._strays.append(stray)
+                stray.show(directory_is_own=is_own)
+            if is_own:
+                self._fill(place, access)
+
+    def watched(self) -> Iterator[str]:
+        yield from self._logins.watched()
+        for conversations in self._conversations:
+            yield from conversations.watched
+
+    def attend(self) -> None:
+        self._bring_back(has_ended=False)
+
+    def finish(self) -> None:
+        self._bring_back(has_ended=True)
+        self.session.notes += [*self._logins.release(), *sorted(self._failures)]
+        for conversations in self._conversations:
+            self.session.notes += conversations.notes
+
+    def _mount(self, place: Place, access: AccessMap, has_stray: bool) -> bool:
+        directory, path = place.directory, place.inside
+        real = os.path.realpath(path)
+        if access.shows(os.path.dirname(path)):
+            path = real  # the egg follows the host's links
+        if access.at(path) == "deny":
+            return False
+        if not os.path.isdir(path) and access.at(os.path.dirname(path)) == "rw":
+            if not directory.variable:
+                return False
+            path = place.inside = f"{_ELSEWHERE}/{directory.variable}{directory.suffix}"
+        passed = dict(self.policy.environment).get(directory.variable, "")
+        # With the variable set, the agent keeps its stray file in the directory too.
+        if is_within(path, _ELSEWHERE) or passed.startswith("/") or (has_stray and not passed):
+            self.session.variables[directory.variable] = place.inside.removesuffix(directory.suffix)
+
+        os.makedirs(place.own.path, 0o700, exist_ok=True)
+        writable = access.frozen.isdisjoint(lineage(real))
+        access.substitute(path, place.own.path, writable=writable)
+        # The host's may lie outside HOME, where `ro:/` shows it.
+        hosts = os.path.realpath(place.outside)
+        if access.at(hosts) == "ro" and hosts not in access.named and os.path.isdir(hosts):
+            access.substitute(hosts, place.own.path, writable=writable)
+        place.mounted_at = path
+        return True
+
+    def _fill(self, place: Place, access: AccessMap) -> None:
+        self._logins.add(place)
+        with Locked(place.books, fcntl.LOCK_EX):
+            Settings(place, access).carry()
+            if place.directory.conversations:
+                self._conversations.append(conversations := conversations_of(place))
+                conversations.bring_back(has_ended=False)  # what an egg left whose wt was killed
+                conversations.carry()
+                access.warnings += conversations.notes
+                conversations.notes.clear()
+
+    def _bring_back(self, *, has_ended: bool) -> None:
+        """A failure loses nothing, since the next round or the next egg tries again."""
+        try:
+            for stray in self._strays:
+                stray.take_in()
+            self._logins.reconcile()
+            for conversations in self._conversations:
+                with Locked(conversations.place.books, fcntl.LOCK_EX):
+                    conversations.bring_back(has_ended=has_ended)
+        except OSError as error:
+            self._failures.add(f"warning: could not bring back {self.policy.agent}'s files: {error}")

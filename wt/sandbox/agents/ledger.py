@@ -1,0 +1,53 @@
+"""What wt remembers of the files that it has carried, so that a start reads none that is unchanged."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import sys
+
+from wt.sandbox.owned import Owned
+from wt.sandbox.projects import lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Stamp = tuple[int, int, int, int] | None
+
+
+def stamp(path: str) -> Stamp:
+    """It changes whenever the file does. None if there is no file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Ledger:
+    """A dictionary in a directory that no egg sees. Hold a lock from reading it to saving it."""
+
+    def __init__(self, directory: str, name: str) -> None:
+        self._directory, self._name = Owned(directory), name
+        saved = self._directory.read(name, sys.maxsize)
+        try:
+            self._saved: dict[Any, Any] = marshal.loads(saved or b"")
+        except (EOFError, ValueError):  # there is none, or the machine lost power
+            self._saved = {}
+        self.entries = dict(self._saved)
+
+    def save(self) -> None:
+        if self.entries != self._saved:
+            self._directory.write(self._name, marshal.dumps(self.entries))
+
+
+class Locked:
+    def __init__(self, directory: str, operation: int) -> None:
+        self._descriptor = lock(directory, operation)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_error: object) -> None:
+        os.close(self._descriptor)
