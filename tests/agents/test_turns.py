@@ -1,12 +1,12 @@
 """Real agents, each in an egg whose only way out is a stand-in provider on the host's loopback."""
 
-import json
 import os
 import subprocess
 
 import pytest
 
-from tests.agents.provider import FINAL_WORDS, Provider
+from tests.agents import real
+from tests.agents.provider import FINAL_WORDS
 from tests.daily.world import on_host, plain_environment, serving
 from tests.sandbox.eggs import egg_argv, policy_flags
 from tests.wing import wings
@@ -49,11 +49,12 @@ def turn(request, install, home, workspace):
     (home / "readable").write_text("canary-readable")
     on_host("git init -q; echo first > notes.txt", workspace)
 
-    def run(package, provider, command, **variables):
-        path = f"{install(package, command[0])}:{os.environ['PATH']}"
+    def run(command):
+        provider, variables = getattr(real, command[0])(COMMAND)
+        path = f"{install(real.PACKAGES[command[0]], command[0])}:{os.environ['PATH']}"
         environment = plain_environment(PATH=path, **variables)
         with serving(provider) as port:
-            policy = f"network: {{agent_domains: none, local_ports: [{port}]}}"
+            policy = f"fs: [ro:~/readable]\nnetwork: {{agent_domains: none, local_ports: [{port}]}}"
             status, answer = request.param(command, policy, environment)
         assert status == 0
         assert FINAL_WORDS in answer
@@ -66,41 +67,15 @@ def turn(request, install, home, workspace):
 
 
 def test_codex(turn, home):
-    provider = Provider("exec_command", {"cmd": COMMAND})
-    (home / ".codex").mkdir()
-    (home / ".codex/config.toml").write_text(
-        'model = "stand-in"\nmodel_provider = "local"\n[model_providers.local]\nname = "local"\n'
-        f'base_url = "http://127.0.0.1:{provider.server_port}/v1"\nenv_key = "OPENAI_API_KEY"\n'
-    )
-    command = ["codex", "exec", "--dangerously-bypass-approvals-and-sandbox", PROMPT]
-    turn("@openai/codex@0.177.3", provider, command, OPENAI_API_KEY="stand-in")
+    turn(["codex", "exec", "--dangerously-bypass-approvals-and-sandbox", PROMPT])
     assert list(home.glob(".codex/sessions/**/*.jsonl"))
 
 
 def test_gemini(turn, home):
-    provider = Provider("run_shell_command", {"command": COMMAND})
-    (home / ".gemini").mkdir()
-    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
-    (home / ".gemini/settings.json").write_text(json.dumps(settings))
-    turn(
-        "@google/gemini-cli@0.72.0",
-        provider,
-        ["gemini", "--yolo", "--model", "stand-in", "--prompt", PROMPT],
-        GEMINI_API_KEY="stand-in",
-        GEMINI_CLI_TRUST_WORKSPACE="true",
-        GOOGLE_GEMINI_BASE_URL=f"http://localhost:{provider.server_port}",
-    )
+    turn(["gemini", "--yolo", "--model", "stand-in", "--prompt", PROMPT])
     assert list(home.glob(".gemini/tmp/*/chats/*"))
 
 
 def test_opencode(turn, home):
-    provider = Provider("bash", {"command": COMMAND, "description": "Edit the notes"})
-    local = {
-        "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"http://127.0.0.1:{provider.server_port}/v1"},
-        "models": {"stand-in": {}},
-    }
-    settings = json.dumps({"provider": {"local": local}, "model": "local/stand-in"})
-    command = ["opencode", "run", "--auto", PROMPT]
-    turn("opencode-ai@1.19.5", provider, command, OPENCODE_CONFIG_CONTENT=settings)
-    assert list(home.glob(".local/share/opencode/*.db"))
+    turn(["opencode", "run", "--auto", PROMPT])
+    assert list(home.glob(".wingthing/projects/*/agents/opencode/*/files/*.db"))
