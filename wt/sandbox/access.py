@@ -270,4 +270,6 @@ def node_package(executable: str) -> str:
     above, separator, inside = executable.partition("/node_modules/")
     if not separator:
         return executable
+    if os.path.isdir(f"{above}{separator}.bin"):  # not a global install, so its dependencies lie beside it
+        return above + separator[:-1]
     return above + separator + "/".join(inside.split("/")[: 2 if inside.startswith("@") else 1])
