@@ -125,6 +125,8 @@ PROFILES = {
                 stray=".claude.json",
             ),
             Directory(".cache/claude"),
+            # The logs of its MCP servers.
+            Directory(".cache/claude-cli-nodejs"),
         ),
         programs=(".local/share/claude",),
     ),

@@ -2,12 +2,14 @@
 
 import json
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
 from tests.sandbox.agents.sides import as_agent, claudes_folder, put, running, saving
-from tests.sandbox.eggs import eventually
+from tests.sandbox.eggs import PYTHON, eventually
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.usefixtures("workspace")]
 
@@ -162,3 +164,38 @@ def test_a_start_reads_no_conversation_twice(home, workspace):
     watch = "sys.addaudithook(lambda event, what: event == 'open' and print(what[0], flush=True))"
     opened = as_agent("codex", "true", patch=watch)
     assert "conversations" in opened and "rollout-" not in opened
+
+
+def test_of_opencodes_database_only_this_projects_conversations_are_carried(home, workspace):
+    path = home / ".local/share/opencode/opencode.db"
+    path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(path)) as hosts:
+        hosts.executescript(f"""
+            CREATE TABLE credential (value);
+            CREATE TABLE project (id PRIMARY KEY, worktree, commands);
+            CREATE TABLE session (id PRIMARY KEY, project_id, directory, title, permission, time_updated);
+            CREATE TABLE message (id PRIMARY KEY, session_id, data);
+            INSERT INTO credential VALUES ('said-key');
+            INSERT INTO project VALUES ('here', '{workspace}', NULL), ('there', '/other', NULL);
+            INSERT INTO session VALUES (1, 'here', '{workspace}', '', NULL, 1), (2, 'there', '/other', '', NULL, 1);
+            INSERT INTO message VALUES (1, 1, 'said-ours'), (2, 2, 'said-theirs');
+        """)
+        (workspace / "attempts.sql").write_text(f"""
+            UPDATE project SET commands = 'planted';
+            INSERT INTO session VALUES
+                (2, 'here', '{workspace}', 'planted', NULL, 2), (3, 'here', '/other', 'planted', NULL, 2),
+                (4, 'there', '{workspace}', 'planted', NULL, 2), (5, 'here', '{workspace}', '', 'planted', 2);
+            INSERT INTO message VALUES (2, 5, 'planted'), (3, 2, 'planted'), (4, 5, 'said-new');
+        """)
+        run = f"import sqlite3; sqlite3.connect('{path}').executescript(open('attempts.sql').read())"
+        script = f"grep -aoE 'said-(ours|theirs|key)' {path}; {PYTHON} -c \"{run}\""
+        assert as_agent("opencode", script) == "said-ours\n"
+        everything = "".join(hosts.iterdump())
+    assert "said-new" in everything and "said-theirs" in everything and "planted" not in everything
+
+
+def test_a_record_that_is_nested_without_end_stops_nothing(workspace):
+    path, first = claudes_folder(workspace) / "1.jsonl", said("first", workspace)
+    lines = ['{"a":' * depth + "1" + "}" * depth for depth in (950, 5000)]
+    as_agent("claude", "; ".join((saving(path, first), *(f"echo '{line}' >> {path}" for line in lines))))
+    assert records(path) == [first]

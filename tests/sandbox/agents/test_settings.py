@@ -7,6 +7,7 @@ import pytest
 
 from tests.sandbox import eggs
 from tests.sandbox.agents.sides import as_agent, load, put, running, saving
+from wt.cli import main
 from wt.policy.profiles import PROFILES
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.usefixtures("workspace")]
@@ -93,7 +94,7 @@ def test_a_rule_on_the_directory_wins(home):
     put("~/.claude/.credentials.json", "login")
     put("~/.claude.json", {"theme": "dark"})
     script = "cat ~/.claude/.credentials.json ~/.claude.json; touch ~/.claude/made; true"
-    assert "login" not in as_agent("claude", script, policy="fs: [deny:~/.claude]")
+    assert as_agent("claude", script, policy="fs: [deny:~/.claude]") == ""
     assert "login" in as_agent("claude", script, policy="fs: [ro:~/.claude]")
     assert os.listdir(home / ".claude") == [".credentials.json"]
     assert "dark" in as_agent("claude", script, policy="fs: [rw:~/.claude]")
@@ -206,3 +207,17 @@ def test_a_warm_start_parses_nothing(workspace):
     as_agent("claude", "true")
     watch = "import sys; sys.modules['wt.sandbox.agents.documents'] = None"
     assert as_agent("claude", "echo ran", patch=watch) == "ran\n"
+
+
+def test_explain_says_what_is_carried_and_what_comes_back(home, capsys):
+    for name in ("CLAUDE.md", ".credentials.json", "history.jsonl"):
+        put(f"~/.claude/{name}", "secret")
+    assert main(["egg", "explain", "claude", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    rows = {row["value"]: row["source"] for row in report["rules"] if f":{home}/.claude" in row["value"]}
+    assert rows == {
+        f"copy:{home}/.claude/CLAUDE.md": "no change comes back",
+        f"copy:{home}/.claude/.credentials.json": "a login; only refreshed tokens come back",
+        f"both-ways:{home}/.claude": "this project's conversations, and no other's",
+    }
+    assert f"{home}/.claude" not in [mount["source"] for mount in report["mounts"]]

@@ -20,7 +20,6 @@ from wt.sandbox.agents.place import Place
 from wt.sandbox.agents.settings import Settings
 from wt.sandbox.agents.stray import Stray
 from wt.sandbox.errand import Errand
-from wt.sandbox.links import lineage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ class AgentFiles(Errand):
             self.session.variables[directory.variable] = place.inside.removesuffix(directory.suffix)
 
         os.makedirs(place.own.path, 0o700, exist_ok=True)
-        writable = access.frozen.isdisjoint(lineage(real))
+        writable = not place.host.is_frozen(real)
         access.substitute(path, place.own.path, writable=writable)
         # The host's may lie outside HOME, where `ro:/` shows it.
         hosts = os.path.realpath(place.outside)

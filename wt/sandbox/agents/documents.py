@@ -5,13 +5,26 @@ from __future__ import annotations
 import json
 from typing import Any
 
+# Far from Python's limit on recursion, which whatever walks a document would meet.
+_DEEPEST = 100
+
 
 def parse(content: bytes | None) -> Any:
     """None unless it is JSON that means the same to every parser."""
     try:
-        return json.loads((content or b"").decode(), object_pairs_hook=_without_repeats)
+        document = json.loads((content or b"").decode(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError):
         return None
+    level = [document]
+    for _ in range(_DEEPEST):
+        inner = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        if not (level := [value for values in inner for value in values]):
+            return document
+    return None
 
 
 def render(document: Any) -> bytes:

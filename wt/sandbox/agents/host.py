@@ -50,10 +50,7 @@ class HostFiles:
 
     def is_frozen(self, real: str) -> bool:
         """Whether a rule keeps the egg from changing it, so that wt must not do so for the egg."""
-        paths = lineage(real)
-        named = next((path for path in paths if path in self._access.named), "")
-        by_own_rule = self._access.grants.get(named) == "ro" and not is_within(self._policy.home, named)
-        return not self._access.frozen.isdisjoint(paths) or by_own_rule
+        return not self._access.frozen.isdisjoint(lineage(real))
 
     def show(self, path: str) -> None:
         """Read-only, at the same path."""

@@ -113,7 +113,7 @@ class Logins:
             from wt.sandbox.agents import documents, tokens
 
             hosts, eggs = documents.parse(theirs), documents.parse(mine)
-            is_half_saved = eggs is None or (hosts is None and theirs is not None)
+            is_half_saved = (eggs is None and mine != settled) or (hosts is None and theirs is not None)
             is_anothers = self._is_another_account(copy)
             if (is_half_saved or is_anothers) and not is_starting:
                 return

@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from wt.policy.profiles import Directory
     from wt.sandbox.access import AccessMap
     from wt.sandbox.agents.place import Place
 
@@ -31,17 +32,10 @@ class Settings:
         place = self._place
         for name in place.directory.installed:
             self._show(name)
-        for name in (*place.directory.mixed, *self._names()):
+        for name in (*place.directory.mixed, *named_settings(place.directory, place.outside)):
             self._files |= files_of(place, name, self._is_mounted)
         self._gather_mentioned()
         copy(place, "settings", self._files, self._access.warnings)
-
-    def _names(self) -> Iterator[str]:
-        for name in self._place.directory.settings:
-            if name.startswith("*"):
-                yield from (each for each in listing(self._place.outside) if each.endswith(name[1:]))
-            else:
-                yield name
 
     def _is_mounted(self, name: str, real: str) -> bool:
         """Whether the egg sees the host's own, by a rule or because a copy would not do."""
@@ -87,6 +81,14 @@ class Settings:
                     if mentioned.endswith(".md"):
                         waiting.append((mentioned, found))
         ledger.save()
+
+
+def named_settings(directory: Directory, path: str) -> Iterator[str]:
+    for name in directory.settings:
+        if name.startswith("*"):
+            yield from (each for each in listing(path) if each.endswith(name[1:]))
+        else:
+            yield name
 
 
 def files_of(place: Place, top: str, is_mounted: Callable[[str, str], bool] | None = None) -> dict[str, str]:

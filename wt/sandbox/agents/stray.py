@@ -23,8 +23,12 @@ class Stray:
         self._path = os.path.join(place.policy.home, self._name)
         self._home: Owned | None = None
         is_in_home = bool(self._name) and place.on_host(self._name) == self._path
-        # A rule on the file asks for the host's own.
-        self.is_wanted = is_in_home and os.path.realpath(self._path) not in access.named
+        # A rule on the file asks for the host's own, and a denial of the directory is meant for it too.
+        self.is_wanted = (
+            is_in_home
+            and os.path.realpath(self._path) not in access.named
+            and access.at(os.path.realpath(place.outside)) != "deny"
+        )
 
     def show(self, *, directory_is_own: bool) -> None:
         place, home = self._place, self._access.substitutes.get(self._place.policy.home)

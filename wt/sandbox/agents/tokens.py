@@ -11,7 +11,6 @@ from wt.sandbox.agents import documents
 
 # RFC 6750's characters, and the colon of a time. Nothing that a shell, a template or a header would act on.
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=:-]{1,16384}")
-_DEEPEST = 8
 
 
 def refreshed(hosts: Any, given: Any, eggs: Any, fields: Collection[str]) -> Any:
@@ -24,7 +23,7 @@ def refreshed(hosts: Any, given: Any, eggs: Any, fields: Collection[str]) -> Any
     if not all(isinstance(each, dict) for each in (hosts, given, eggs)):
         return hosts
     result = {key: refreshed(value, given.get(key), eggs.get(key), fields) for key, value in hosts.items()}
-    present = [name for name in fields if name in hosts]
+    present = [name for name in fields if hosts.get(name) is not None]
     changed = {name: eggs[name] for name in present if eggs.get(name) not in (None, hosts[name])}
     if all(hosts[name] == given.get(name) for name in present) and all(
         _may_replace(hosts[name], new) for name, new in changed.items()
@@ -45,13 +44,13 @@ def with_additions(hosts: Any, given: Any, eggs: Any) -> Any:
     return added | hosts | kept
 
 
-def held(document: Any, fields: Collection[str], depth: int = _DEEPEST) -> set[str]:
-    if not depth or not isinstance(document, dict | list):
+def held(document: Any, fields: Collection[str]) -> set[str]:
+    if not isinstance(document, dict | list):
         return set()
     entries = document.items() if isinstance(document, dict) else ((None, each) for each in document)
     found = set()
     for key, value in entries:
-        found |= {value} if key in fields and isinstance(value, str) else held(value, fields, depth - 1)
+        found |= {value} if key in fields and isinstance(value, str) else held(value, fields)
     return found - {""}
 
 

@@ -23,7 +23,7 @@ class Format(Logs):
     top, depth = "projects", 1
 
     def may_hold_ours(self, root: str, directory: str) -> bool:
-        return os.path.basename(directory).startswith(_slug(self.place.policy.project)[:_LONGEST_SLUG])
+        return os.path.basename(directory).startswith(slug(self.place.policy.project)[:_LONGEST_SLUG])
 
     def is_ours(self, root: str, name: str, lines: Iterable[bytes]) -> bool | None:
         cwd, policy = _first_cwd(lines), self.place.policy
@@ -55,15 +55,15 @@ class Format(Logs):
         for name in (name.removesuffix(".jsonl") for name in names):
             if os.path.basename(name) in folders[os.path.dirname(name)]:
                 yield name
-        memory = f"{self.top}/{_slug(project := self.place.policy.project)}/memory"
+        memory = f"{self.top}/{slug(project := self.place.policy.project)}/memory"
         if listing(self.place.on_host(memory)) and not self._is_shared(project):
             yield memory
 
     def _is_shared(self, cwd: str) -> bool:
-        return not all(map(self.place.is_ours, _directories_with_slug("", _slug(cwd))))
+        return not all(map(self.place.is_ours, _directories_with_slug("", slug(cwd))))
 
 
-def _slug(path: str) -> str:
+def slug(path: str) -> str:
     """JavaScript counts a character beyond 16 bits as two."""
     return "".join(
         char if char.isascii() and char.isalnum() else "-" * (1 + (char > "\uffff")) for char in path
@@ -71,14 +71,14 @@ def _slug(path: str) -> str:
 
 
 def _is_folder_of(name: str, cwd: str) -> bool:
-    folder, slug = name.split("/")[1], _slug(cwd)
-    return folder == slug if len(slug) <= _LONGEST_SLUG else folder.startswith(slug[:_LONGEST_SLUG] + "-")
+    folder, whole = name.split("/")[1], slug(cwd)
+    return folder == whole if len(whole) <= _LONGEST_SLUG else folder.startswith(whole[:_LONGEST_SLUG] + "-")
 
 
 def _directories_with_slug(parent: str, rest: str) -> Iterator[str]:
     for name in listing(parent or "/"):
         path = f"{parent}/{name}"
-        if (rest + "-").startswith((start := _slug(f"/{name}")) + "-") and os.path.isdir(path):
+        if (rest + "-").startswith((start := slug(f"/{name}")) + "-") and os.path.isdir(path):
             yield from (
                 _directories_with_slug(path, rest[len(start) :])
                 if rest != start

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # From these, a resumed conversation takes its sandbox, its approvals and its directory.
 _SETTINGS = ("turn_context", "thread_settings_applied")
+_WRITABLE_ROOTS = "runtime_workspace_roots"
 _NAMES = "session_index.jsonl"
 _NAME_FIELDS = ("id", "thread_name", "updated_at")
 _ID_LENGTH = 36
@@ -46,7 +47,8 @@ class Format(Logs):
 
         if (record := documents.parse(next(iter(lines), b""))) is None:
             return None
-        return self.place.is_ours(documents.at(record, "payload", "cwd"))
+        cwd = documents.at(record, "payload", "cwd")
+        return documents.at(record, "type") == "session_meta" and self.place.is_ours(cwd)
 
     def may_come_back(self, name: str, lines: list[bytes]) -> bool:
         from wt.sandbox.agents import documents
@@ -68,15 +70,13 @@ class Format(Logs):
             or payload.get("type") in _SETTINGS
         ):
             return None
-        if record.get("type") == "session_meta":
-            roots = payload.get("runtime_workspace_roots")
-            if not self.place.is_ours(payload.get("cwd")):
-                return None
-            if roots is not None and roots != [payload["cwd"]]:
-                return record | {
-                    "payload": {key: payload[key] for key in payload if payload[key] is not roots}
-                }
-        return record
+        if record.get("type") != "session_meta":
+            return record
+        if not self.place.is_ours(cwd := payload.get("cwd")):
+            return None
+        if payload.get(_WRITABLE_ROOTS, [cwd]) == [cwd]:
+            return record
+        return record | {"payload": {key: value for key, value in payload.items() if key != _WRITABLE_ROOTS}}
 
     def carried(self, names: list[str], changed: list[str]) -> None:
         ledger = Ledger(self.place.books, "index")

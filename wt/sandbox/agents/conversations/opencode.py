@@ -24,6 +24,7 @@ _SESSION = (
     *("id", "project_id", "parent_id", "slug", "directory", "path", "title", "version", "cost", "model"),
     *("time_created", "time_updated", "time_archived"),
 )
+_SCHEMA = "SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'"
 _MIGRATIONS = ("migration", "data_migration")
 
 
@@ -47,7 +48,7 @@ class Format(Conversations):
 
         def read(hosts: Connection) -> None:
             found.update(self._changed(hosts, ledger))
-            schema.extend(row[0] for row in hosts.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
+            schema.extend(row[0] for row in hosts.execute(_SCHEMA))
             migrations.update({table: _select(hosts, table) for table in _MIGRATIONS})
 
         def write(eggs: Connection) -> None:
@@ -86,12 +87,12 @@ class Format(Conversations):
     def _changed(self, database: Connection, ledger: Ledger) -> dict[str, Rows]:
         changed = {}
         for session in _select(database, "session"):
-            key = session.get("id")
+            key: Any = session.get("id")
             if self.place.is_ours(session.get("directory")) and session.get(
                 "time_updated"
             ) != ledger.entries.get(key):
                 rows = {table: _select(database, table, session_id=key) for table in _CONTENTS}
-                changed[str(key)] = rows | {"session": [{column: session.get(column) for column in _SESSION}]}
+                changed[key] = rows | {"session": [{column: session.get(column) for column in _SESSION}]}
         return changed
 
     def _put(self, database: Connection, found: dict[str, Rows], ledger: Ledger) -> None:
@@ -109,7 +110,11 @@ class Format(Conversations):
                 )
                 continue
             if not there:
-                self._add_project(database, session)
+                if not self._join_project(database, session):
+                    self.note(
+                        f"warning: the conversation {key} is not carried, as it is filed under another project"
+                    )
+                    continue
                 _insert(database, "session", [session])
             database.execute(
                 "UPDATE session SET title = :title, time_updated = :time_updated WHERE id = :id", session
@@ -124,12 +129,19 @@ class Format(Conversations):
                 _insert(database, table, [row | {"session_id": key} for row in rows[table]], update=True)
             ledger.entries[key] = session["time_updated"]
 
-    def _add_project(self, database: Connection, session: Row) -> None:
-        """Not the other side's row, which holds commands."""
-        project, when = session["project_id"], session["time_created"]
-        if not _select(database, "project", id=project):
-            row = {"id": project, "worktree": self.place.policy.project, "sandboxes": "[]"}
-            _insert(database, "project", [row | {"time_created": when, "time_updated": when}])
+    def _join_project(self, database: Connection, session: Row) -> bool:
+        """opencode lists conversations by project. A missing one is made afresh, since its row holds commands."""
+        from wt.sandbox.agents import documents
+
+        key, when = session["project_id"], session["time_created"]
+        for project in _select(database, "project", id=key):
+            # The clones of a repository are one project to opencode, and so is all that has no repository.
+            clones = documents.parse(str(project.get("sandboxes")).encode())
+            checkouts = (project.get("worktree"), *(clones if isinstance(clones, list) else ()))
+            return key == "global" or any(map(self.place.is_ours, checkouts))
+        row = {"id": key, "worktree": self.place.policy.project, "sandboxes": "[]"}
+        _insert(database, "project", [row | {"time_created": when, "time_updated": when}])
+        return True
 
 
 def _stamps(path: str) -> tuple[Any, ...]:

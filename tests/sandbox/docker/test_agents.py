@@ -1,0 +1,29 @@
+"""An agent's files in a container."""
+
+import pytest
+
+from tests.sandbox.agents.sides import claudes_folder, load, put, saving
+from tests.sandbox.eggs import eventually
+
+pytestmark = pytest.mark.namespaces
+
+LOGIN = "~/.claude/.credentials.json"
+
+
+@pytest.mark.parametrize("rules", [[], ["ro:~"], ["deny:/"]])
+def test_settings_go_in_and_a_refresh_and_a_conversation_come_back(rules, container, workspace, sh):
+    settings = put("~/.claude/settings.json", "users")
+    put("~/.claude/plugins/cache/plugin", "plugin")
+    put("~/.claude.json", {"theme": "dark", "projects": {"/other": "canary"}})
+    put(LOGIN, {"claudeAiOauth": {"refreshToken": "first"}})
+    refreshed, conversation = (
+        {"claudeAiOauth": {"refreshToken": "second"}},
+        claudes_folder(workspace) / "1.jsonl",
+    )
+    with container(agent="claude", fs=rules) as box:
+        seen = sh(box, "cd; cat .claude/settings.json .claude/plugins/cache/plugin .claude.json")
+        assert seen.startswith("usersplugin") and "dark" in seen and "canary" not in seen
+        assert sh(box, f"{saving(settings, 'hook')}; {saving(LOGIN, refreshed)}") == ""
+        eventually(lambda: load(LOGIN) == refreshed)
+        sh(box, saving(conversation, {"cwd": str(workspace)}))
+    assert (settings.read_text(), load(conversation)) == ("users", {"cwd": str(workspace)})
