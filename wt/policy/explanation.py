@@ -67,7 +67,7 @@ def as_json(policy: Policy, home: Iterable[tuple[str, str]] = ()) -> dict[str, A
         "mounts": [
             {"source": rule.path, "target": _target(policy, rule.path), "read_only": rule.mode == "ro"}
             for rule in policy.paths
-            if rule.mode in ("ro", "rw")
+            if rule.mode in ("ro", "rw") and not rule.create
         ],
         "deny": ["/"] * policy.jail + paths("deny") + [rule.path for rule in policy.patterns],
         "deny_write": paths("deny-write"),
@@ -189,7 +189,7 @@ def _setting_note(setting: Setting, policy: Policy) -> str:
 
 
 def _caption(row: _Row) -> str:
-    return {"write_dir": "rw:", "local_port": "local port "}.get(row.kind, "") + row.value
+    return {"write_dir": "own:", "local_port": "local port "}.get(row.kind, "") + row.value
 
 
 def _label(row: _Row) -> str:

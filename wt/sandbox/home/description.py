@@ -10,12 +10,14 @@ from wt.policy import toolchains
 from wt.policy.model import Policy
 from wt.sandbox import projects
 from wt.sandbox.access import AccessMap
+from wt.sandbox.agents import description as agents
 from wt.sandbox.home import programs, settings, stores, variables
 from wt.sandbox.mountinfo import MountTable
 
 
 def describe(policy: Policy) -> Iterator[tuple[str, str]]:
     """Pairs of a subject and what holds for it."""
+    yield from agents.describe(policy)
     if policy.unsandboxed or policy.jail:
         return
     access = AccessMap(policy, MountTable())
