@@ -53,6 +53,13 @@ def opencode(command):
     return provider, {"OPENCODE_CONFIG_CONTENT": settings}
 
 
+def kept_on_loopback(provider):
+    """Variables under which an agent on the host reaches nothing else: the provider refuses to be a proxy."""
+    proxies = dict.fromkeys(("https_proxy", "HTTPS_PROXY"), f"http://127.0.0.1:{provider.server_port}")
+    # Or opencode waits for a minute of npm's retries.
+    return proxies | {"no_proxy": "127.0.0.1,localhost", "npm_config_fetch_retries": "0"}
+
+
 def _write(name, text):
     path = Path.home() / name
     path.parent.mkdir(exist_ok=True)

@@ -32,9 +32,7 @@ def talk(agent, install, home, workspace):
             f"git init -q; git -c user.name=a -c user.email=a@b commit -qm {checkout} --allow-empty", checkout
         )
     with serving(provider) as port:
-        # On the host too, nothing but the provider is reached: it refuses to be a proxy.
-        proxies = dict.fromkeys(("https_proxy", "HTTPS_PROXY"), f"http://127.0.0.1:{port}")
-        environment = plain_environment(PATH=path, no_proxy="127.0.0.1,localhost", **variables, **proxies)
+        environment = plain_environment(PATH=path, **variables, **real.kept_on_loopback(provider))
         policy = f"network: {{agent_domains: none, local_ports: [{port}]}}"
 
         def talk(side, command, cwd=workspace):

@@ -177,7 +177,8 @@ def test_of_opencodes_database_only_this_projects_conversations_are_carried(home
             CREATE TABLE message (id PRIMARY KEY, session_id, data);
             INSERT INTO credential VALUES ('said-key');
             INSERT INTO project VALUES ('here', '{workspace}', NULL), ('there', '/other', NULL);
-            INSERT INTO session VALUES (1, 'here', '{workspace}', '', NULL, 1), (2, 'there', '/other', '', NULL, 1);
+            INSERT INTO session VALUES
+                (1, 'here', '{workspace}', '', NULL, 1), (2, 'there', '/other', '', NULL, 1);
             INSERT INTO message VALUES (1, 1, 'said-ours'), (2, 2, 'said-theirs');
         """)
         (workspace / "attempts.sql").write_text(f"""

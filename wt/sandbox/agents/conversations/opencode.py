@@ -112,7 +112,7 @@ class Format(Conversations):
             if not there:
                 if not self._join_project(database, session):
                     self.note(
-                        f"warning: the conversation {key} is not carried, as it is filed under another project"
+                        f"warning: the conversation {key} is not carried: it is filed under another project"
                     )
                     continue
                 _insert(database, "session", [session])
@@ -130,7 +130,7 @@ class Format(Conversations):
             ledger.entries[key] = session["time_updated"]
 
     def _join_project(self, database: Connection, session: Row) -> bool:
-        """opencode lists conversations by project. A missing one is made afresh, since its row holds commands."""
+        """opencode lists conversations by project. A missing one is made afresh: its row holds commands."""
         from wt.sandbox.agents import documents
 
         key, when = session["project_id"], session["time_created"]

@@ -1,0 +1,60 @@
+"""Codex refreshes its login in an egg, at a stand-in for its maker's server. Each token works only once."""
+
+import base64
+import json
+import os
+import subprocess
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.agents import real
+from tests.daily.world import plain_environment, serving
+from tests.sandbox.eggs import egg_argv, policy_flags
+
+pytestmark = [pytest.mark.agents, pytest.mark.timeout(900)]
+
+
+def tokens(serial):
+    """They have expired already, so that each run refreshes."""
+    claims = {"sub": "user", "exp": serial, "https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.signature"
+    return {"id_token": token, "access_token": token, "refresh_token": f"refresh-{serial}"}
+
+
+class Issuer(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, request = self.server, self.rfile.read(int(self.headers["Content-Length"])).decode()
+        if json.loads(request)["refresh_token"] != tokens(server.serial)["refresh_token"]:
+            server.reused += 1
+            self.send_error(401)
+            return
+        server.serial += 1
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(tokens(server.serial)).encode())
+
+
+def test_codex_stays_logged_in_on_both_sides(install, home, workspace):
+    provider, _ = real.codex("true")
+    config, login = home / ".codex/config.toml", home / ".codex/auth.json"
+    config.write_text(config.read_text().replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"))
+    first = {"tokens": tokens(1) | {"account_id": "account"}, "last_refresh": "2020-01-01T00:00:00Z"}
+    login.write_text(json.dumps(first))
+    issuer = ThreadingHTTPServer(("127.0.0.1", 0), Issuer)
+    issuer.serial, issuer.reused = 1, 0
+    with serving(provider) as port, serving(issuer) as issuers_port:
+        environment = plain_environment(
+            PATH=f"{install(real.PACKAGES['codex'], 'codex')}:{os.environ['PATH']}",
+            CODEX_REFRESH_TOKEN_URL_OVERRIDE=f"http://127.0.0.1:{issuers_port}/token",
+            **real.kept_on_loopback(provider),
+        )
+        policy = "env: [CODEX_REFRESH_TOKEN_URL_OVERRIDE]\n"
+        policy += f"network: {{agent_domains: none, local_ports: [{port}, {issuers_port}]}}"
+        on_host = ["codex", "exec", "--skip-git-repo-check", "hello"]
+        in_egg = egg_argv(*on_host, flags=["--agent", "codex", *policy_flags(policy)])
+        for argv in (in_egg, on_host, in_egg):
+            before = issuer.serial
+            subprocess.run(argv, env=environment, stdin=subprocess.DEVNULL, check=True, timeout=240)
+            assert issuer.serial > before and not issuer.reused
+            assert tokens(issuer.serial).items() <= json.loads(login.read_text())["tokens"].items()
