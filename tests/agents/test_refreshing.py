@@ -15,9 +15,9 @@ from tests.sandbox.eggs import egg_argv, policy_flags
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(900)]
 
 
-def tokens(serial):
-    """They have expired already, so that each run refreshes."""
-    claims = {"sub": "user", "exp": serial, "https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
+def tokens(serial, expiry=4_000_000_000):
+    account = {"chatgpt_account_id": "account", "chatgpt_user_id": "user"}
+    claims = {"sub": "user", "jti": serial, "exp": expiry, "https://api.openai.com/auth": account}
     token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.signature"
     return {"id_token": token, "access_token": token, "refresh_token": f"refresh-{serial}"}
 
@@ -54,7 +54,9 @@ def test_codex_stays_logged_in_on_both_sides(install, home, workspace):
         on_host = ["codex", "exec", "--skip-git-repo-check", "hello"]
         in_egg = egg_argv(*on_host, flags=["--agent", "codex", *policy_flags(policy)])
         for argv in (in_egg, on_host, in_egg):
-            before = issuer.serial
+            before, saved = issuer.serial, json.loads(login.read_text())
+            saved["tokens"]["access_token"] = tokens(before, expiry=1)["access_token"]  # time passes
+            login.write_text(json.dumps(saved))
             subprocess.run(argv, env=environment, stdin=subprocess.DEVNULL, check=True, timeout=240)
             assert issuer.serial > before and not issuer.reused
             assert tokens(issuer.serial).items() <= json.loads(login.read_text())["tokens"].items()

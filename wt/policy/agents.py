@@ -27,7 +27,7 @@ def add_profile(
     grants = dict(layer.grants)
     for directory in profile.directories:
         path = directory.locate(places.home, environ)
-        is_moved = path != directory.locate(places.home, {})
+        is_moved = path != directory.usual(places.home)
         own = PathRule("rw", path, Origin("derived", directory.variable) if is_moved else origin, create=True)
         # A rule on the directory asks for the host's own, in place of the egg's.
         rule = grants.setdefault(path, own)

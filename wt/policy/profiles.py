@@ -44,18 +44,22 @@ class Directory(Record):
     # One of `mixed`, with keys in it, which lies directly in HOME unless `variable` is set.
     stray: str = ""
 
+    def usual(self, home: str) -> str:
+        return f"{home.rstrip('/')}/{self.path}"
+
     def moved(self, home: str, environ: Mapping[str, str]) -> str:
         """Where its variable puts it, or "". No egg could have its own copy of a place that holds HOME."""
-        value = environ.get(self.variable, "")
+        if not (value := environ.get(self.variable, "")).startswith("/"):
+            return ""
         path = "/" + os.path.normpath(value + self.suffix).lstrip("/")
-        return path if value.startswith("/") and not is_within(home, path) else ""
+        return "" if is_within(home, path) else path
 
     def locate(self, home: str, environ: Mapping[str, str]) -> str:
-        return self.moved(home, environ) or os.path.join(home, self.path)
+        return self.moved(home, environ) or self.usual(home)
 
     def file(self, name: str, home: str, environ: Mapping[str, str]) -> str:
-        is_in_home = name == self.stray and not self.moved(home, environ)
-        return os.path.join(home if is_in_home else self.locate(home, environ), name)
+        usual = home.rstrip("/") if name == self.stray else self.usual(home)
+        return f"{self.moved(home, environ) or usual}/{name}"
 
     def secrets(self, home: str, environ: Mapping[str, str]) -> list[str]:
         names = (*(login.name for login in self.logins), self.stray)
@@ -299,6 +303,7 @@ PROFILES = {
         programs=(".opencode/bin",),
     ),
 }
+_DIRECTORIES = [directory for profile in PROFILES.values() for directory in profile.directories]
 
 
 def find(agent: str) -> Profile:
@@ -307,17 +312,13 @@ def find(agent: str) -> Profile:
     return PROFILES[agent]
 
 
-def directories() -> list[Directory]:
-    return [directory for profile in PROFILES.values() for directory in profile.directories]
-
-
 def all_directories(home: str) -> list[str]:
-    return [directory.locate(home, {}) for directory in directories()]
+    return [directory.usual(home) for directory in _DIRECTORIES]
 
 
 def moved_directories(environ: Mapping[str, str]) -> tuple[str, ...]:
-    home = home_dir(environ)
-    return tuple(filter(None, (directory.moved(home, environ) for directory in directories())))
+    named = (directory for directory in _DIRECTORIES if directory.variable in environ)
+    return tuple(filter(None, (directory.moved(home_dir(environ), environ) for directory in named)))
 
 
 def logins(home: str, environ: Mapping[str, str]) -> dict[str, str]:
@@ -325,10 +326,8 @@ def logins(home: str, environ: Mapping[str, str]) -> dict[str, str]:
 
     With each comes the path for which a rule is needed to show it: its agent's directory, if it lies there.
     """
-    return {
-        path: path if os.path.dirname(path) == home else os.path.dirname(path)
-        for directory in directories()
-        if directory.logins
-        for variables in (({}, environ) if directory.variable in environ else ({},))
-        for path in directory.secrets(home, variables)
-    }
+    paths = [path for directory in _DIRECTORIES if directory.logins for path in directory.secrets(home, {})]
+    for directory in _DIRECTORIES:
+        if directory.variable in environ:
+            paths += directory.secrets(home, environ)
+    return {path: path if (parent := path.rpartition("/")[0]) == home else parent for path in paths}

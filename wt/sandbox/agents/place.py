@@ -26,7 +26,8 @@ class Place:
         # A rule of the user's on the directory takes the place of the profile's.
         self.is_wanted = any(rule.create and rule.path == self.outside for rule in policy.paths)
         # Eggs share a copy only if it is of the same directory, less the same files.
-        roots = [os.path.realpath(path) for path in (self.outside, self.on_host(directory.stray))]
+        roots = [os.path.realpath(self.outside)]
+        roots += [os.path.realpath(self.on_host(directory.stray))] if directory.stray else []
         denied = sorted(path for path in host.denied if any(is_within(path, root) for root in roots))
         variant = crc32(os.fsencode("\0".join((self.outside, *denied))))
         # Holds wt's ledgers, and the egg's files.
