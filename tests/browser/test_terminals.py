@@ -128,7 +128,7 @@ def test_an_agent_is_started_and_once_killed_is_in_the_history_and_the_audit_log
     tab.shows(f"0 arguments, in {project.name}")
     tab.enter("<i>last words</i>")
     tab.shows("I heard <i>last words</i>")
-    assert (site.home / ".claude/memory").exists() and not (site.home / "stray").exists()
+    assert not (site.home / ".claude").exists() and not (site.home / "stray").exists()
     tab.follow("All terminals")
     tab.press("Rename claude")
     tab.page.get_by_label("Name", exact=True).fill("doomed")
