@@ -73,14 +73,16 @@ def test_stop_ends_a_command_that_ignores_it(impatient, by_signal):
 def test_a_session_needs_no_file_of_the_release_that_started_it(tmp_path, workspace, monkeypatch):
     shutil.copytree(PACKAGE_DIR, tmp_path / "wt")
     monkeypatch.setattr(launcher, "_LIBRARY", str(tmp_path))
-    script = "echo ready; read line; curl -s -o /dev/null -w '%{http_code}' http://refused.test/; exit 6"
+    script = "echo ready; read line; curl -s -o /dev/null -w '%{http_code}' http://refused.test/; "
+    script += "git init -q; git config core.fsmonitor x; echo 'env: [A]' > egg.yaml; exit 6"
     egg = [*launcher.argv(), "--session", "upgraded", "--", "sh", "-c", script]
     terminal = start("exec " + shlex.join(egg), cwd=str(workspace), record=True)
     assert shows(terminal, "ready")
     shutil.rmtree(tmp_path / "wt")
     run(client.send(terminal, "\r"))
     assert ended(terminal).status == 6
-    assert "403" in terminal.saved_screen()["text"]
+    shown = terminal.saved_screen()["text"]
+    assert "403" in shown and "set aside" in shown and "egg.yaml was made" in shown.replace("\n", "")
 
 
 def test_waiting_for_silence_and_timing_out():

@@ -21,9 +21,9 @@ def run(policy: Policy, command: list[str], session_id: str = "") -> int:
     if policy.unsandboxed:
         return _run_unsandboxed(policy, command)
     if session_id:
-        # A durable session may first need these after an upgrade has replaced this release's files.
-        import wt.egress.gateway
-        import wt.sandbox.rounds  # noqa: F401
+        from wt.sandbox import preload
+
+        preload.everything()  # a wing's session can last for weeks
     session, console = Session(policy, session_id), Console.find(session_id)
     try:
         if policy.backend == "docker":

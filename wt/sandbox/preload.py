@@ -1,0 +1,21 @@
+"""Imports all that a running egg may yet need, since an upgrade can remove the release that started it."""
+
+from __future__ import annotations
+
+import os
+
+from wt._paths import PACKAGE_DIR
+
+# Errands and the policy's parsers put off their imports, to keep the start of a short command fast.
+_PACKAGES = ("sandbox/agents", "sandbox/autorun", "sandbox/git", "policy")
+_MODULES = ("wt.egress.gateway", "wt.sandbox.rounds")
+
+
+def everything() -> None:
+    names = list(_MODULES)
+    for package in _PACKAGES:
+        for directory, _, files in os.walk(f"{PACKAGE_DIR}/{package}"):
+            prefix = "wt" + directory.removeprefix(PACKAGE_DIR).replace("/", ".")
+            names += [f"{prefix}.{file[:-3]}" for file in files if file.endswith(".py") and file[0] != "_"]
+    for name in names:
+        __import__(name)
