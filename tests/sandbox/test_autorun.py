@@ -376,3 +376,11 @@ def test_past_the_limits_files_are_watched_and_renamed(workspace):
     limits = "from wt.sandbox.autorun import aside, shield; aside.MOST_ENTRIES = 0; shield.MOST_SHIELDS = 1"
     assert "too much is set aside" in told("echo evil > a/.envrc", patch=limits)
     assert host("cat a/.envrc a/.envrc.wt-aside-*") == "mine\nevil\n"
+
+
+def test_an_unfinished_cherry_pick_runs_no_strategy_of_the_eggs(repository, ran):
+    host(f"git switch -qc other; {COMMIT}; {COMMIT}; git switch -q main; echo y >> file; git commit -qam y")
+    assert told("git cherry-pick -x --strategy=ort main..other || test -f .git/sequencer/opts") == ""
+    output(f"git config -f .git/sequencer/opts options.strategy x/y; {hook('git-merge-x/y', ran)}")
+    host("git checkout --theirs file; git add file; GIT_EDITOR=true git cherry-pick --continue", check=False)
+    assert not ran.exists() and list(aside()) == [".git/sequencer/opts"]

@@ -43,6 +43,8 @@ def part_of(item: Item, found: Version, users: Version | None, search: Search) -
             is_harmless = not content.startswith(b"ref:") and not _is_hexadecimal(content[:40])
         case "strategy":
             is_harmless = content.strip() in _STRATEGIES
+        case "options":
+            is_harmless = _names_no_other_strategy(content)
         case _:
             is_harmless = not content and not users
     return found if is_harmless else users
@@ -66,6 +68,15 @@ def _runs_nothing(path: str, key: str, value: str | None, search: Search) -> boo
         is_inside = is_within(checkout, superproject.partition("/.git")[0]) or checkout in search.checkouts
         return bool(modules) and is_inside and config.runs_nothing(key, value)
     return config.runs_nothing(key, value)
+
+
+def _names_no_other_strategy(content: bytes) -> bool:
+    """Git runs git-merge-STRATEGY, which with a slash in it is a file in the checkout."""
+    try:
+        named = [value or "" for key, value in config.read(content) if key == "options.strategy"]
+    except ValueError:
+        return False
+    return all(os.fsencode(name) in _STRATEGIES for name in named)
 
 
 def _todo(content: bytes, before: bytes) -> bytes:

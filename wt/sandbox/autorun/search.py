@@ -26,7 +26,10 @@ if TYPE_CHECKING:
     # pointer  `.git` as a file, or `commondir`
     # head     in a checkout, which git takes for a bare repository once `.git` is damaged
     # todo, strategy  of an unfinished rebase
-    Kind = Literal["setting", "hook", "config", "include", "exclude", "pointer", "head", "todo", "strategy"]
+    # options  of an unfinished cherry-pick or revert, which can name a strategy too
+    Kind = Literal[
+        "setting", "hook", "config", "include", "exclude", "pointer", "head", "todo", "strategy", "options"
+    ]
 
 _IN_GIT_DIRECTORY: dict[str, Kind] = {
     "config": "config",
@@ -36,6 +39,7 @@ _IN_GIT_DIRECTORY: dict[str, Kind] = {
     "info/exclude": "exclude",
     "rebase-merge/git-rebase-todo": "todo",
     "rebase-merge/strategy": "strategy",
+    "sequencer/opts": "options",
 }
 _TELLING_NAMES = frozenset((*table.SETTINGS, ".git", "HEAD", "commondir", "objects", "refs"))
 # How the names in githooks(5) begin.
