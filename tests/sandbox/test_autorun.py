@@ -384,3 +384,26 @@ def test_an_unfinished_cherry_pick_runs_no_strategy_of_the_eggs(repository, ran)
     output(f"git config -f .git/sequencer/opts options.strategy x/y; {hook('git-merge-x/y', ran)}")
     host("git checkout --theirs file; git add file; GIT_EDITOR=true git cherry-pick --continue", check=False)
     assert not ran.exists() and list(aside()) == [".git/sequencer/opts"]
+
+
+@pytest.mark.parametrize("rule", [f"./{LOCAL}", "./**/settings.local.json", "./.cl*"])
+def test_denied_local_settings_reach_no_egg_by_way_of_a_copy(repository, rule):
+    policy, read = f"fs: ['deny:{rule}']", "cat /run/wt-aside/* || true"
+    host(f"echo {LOCAL} > .gitignore")
+    with running_shell(policy=policy) as egg:
+        host(f"mkdir .claude; echo canary > {LOCAL}")
+        eventually(aside)
+        assert "canary" not in egg.ask(read)
+        egg.finish()
+    output(f"echo canary > {LOCAL}")
+    assert output(read) == "canary\n" and output(read, policy=policy) == ""
+
+
+def test_local_settings_that_the_user_makes_during_a_run_outlast_later_versions(repository):
+    host(f"echo {LOCAL} > .gitignore; mkdir .claude")
+    with running_shell() as egg:
+        host(f"echo user > {LOCAL}")
+        eventually(lambda: os.path.islink(LOCAL))
+        egg.ask(f"echo egg > {LOCAL}")
+        egg.finish()
+    assert [entry["content"] for entry in json.loads(accept("--json"))] == ["user\n", "egg\n"]

@@ -12,7 +12,7 @@ import os
 from wt._paths import is_within
 from wt.sandbox.autorun import files, reach, shield
 from wt.sandbox.autorun.aside import Store
-from wt.sandbox.autorun.copies import LINKED_AT, Copies
+from wt.sandbox.autorun.copies import LINKED_AT, Copies, may_show
 from wt.sandbox.autorun.ledger import Ledger
 from wt.sandbox.autorun.reach import Reach
 from wt.sandbox.autorun.search import Names, Search, common_directory_of, git_directory_of
@@ -61,7 +61,10 @@ class Autorun(Errand):
                 self._configs += private_config.substitute(
                     repository, Shelf(self.policy, self.session, access)
                 )
-            access.substitute(LINKED_AT, copies.linked_directory, writable=True)
+            linked = copies.linked_directory
+            if not all(may_show(path, self.policy, access) for path in copies.linked()):
+                os.mkdir(linked := f"{unshielded.run}/nothing-linked")
+            access.substitute(LINKED_AT, linked, writable=True)
             self._reach = Reach.of(access, unshielded.run, roots, checkouts, search.places)
             self._reach.record(book)
             for path in copies.linked():
@@ -172,7 +175,7 @@ class Autorun(Errand):
         if suspects := search.suspects():
             from wt.sandbox.autorun.review import Review
 
-            review = Review(book, store, search, self._access, self.policy.project)
+            review = Review(book, store, search, self._access, self.policy)
             review.judge(suspects, lambda item: bool(patience and patience.must_wait(item, search)))
             self._problems |= {path: error.strerror or "" for path, error in review.failures.items()}
             shown = review.shown

@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import os
 
+from wt._paths import is_within
 from wt.sandbox.autorun import files, ledger
 from wt.sandbox.autorun.aside import Entry, Store
+from wt.sandbox.links import lineage, resolve
 from wt.sandbox.owned import remove_tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
 
+    from wt.policy.model import Policy
+    from wt.sandbox.access import AccessMap
     from wt.sandbox.autorun.files import Version
     from wt.sandbox.autorun.ledger import Ledger
 
@@ -29,6 +33,22 @@ _MOST_IN_TREE = 200
 
 def link_for(path: str) -> Version:
     return files.LINK, os.fsencode(f"{LINKED_AT}/{ledger.name_for(path)}")
+
+
+def may_show(path: str, policy: Policy, access: AccessMap) -> bool:
+    """Whether the policy lets its egg read what the host has, or had, at this path."""
+    if policy.patterns:
+        from wt.policy import wildcards
+
+        for rule in policy.patterns:
+            pattern, top = (
+                [wildcards.Name(text) for text in rule.pattern.split("/")],
+                resolve(rule.directory).path,
+            )
+            inside = (each[len(top) :] for each in lineage(path) if each != top and is_within(each, top))
+            if any(wildcards.matches(pattern, each.strip("/").split("/")) for each in inside):
+                return False
+    return access.at(path) != "deny"
 
 
 class Copies:
@@ -50,6 +70,16 @@ class Copies:
             os.mkdir(source)
         self._exchange(path)
         return source
+
+    def take(self, entry: Entry) -> None:
+        """Set a new file aside, and leave a link by which eggs still reach it."""
+        path = entry.path
+        source = self.provide(path, "link")
+        id = self._store.put(entry)
+        files.write(source, entry.written)
+        # The user may have made the file, so no later version takes the place of this one.
+        self._all[path]["files"][""].update(entry=id, lasting=id)
+        files.write(path, link_for(path))
 
     def exchange(self) -> None:
         for path in self._all:
@@ -125,7 +155,8 @@ class Copies:
         # The egg has edited its own version, so the earlier one is not wanted.
         state["entry"] = self._store.put(entry) if is_changed else None
         for replaced in earlier:
-            self._store.remove(replaced.id)
+            if replaced.id != state.get("lasting"):
+                self._store.remove(replaced.id)
 
     def _update(self, path: str, copy: str, state: dict[str, Any], way: Way) -> None:
         stamp = files.stamp(path)

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
     from wt.sandbox.autorun.aside import Store
     from wt.sandbox.autorun.files import Version
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 
 
 class Review:
-    def __init__(self, book: Ledger, store: Store, search: Search, access: AccessMap, project: str) -> None:
+    def __init__(self, book: Ledger, store: Store, search: Search, access: AccessMap, policy: Policy) -> None:
         self._book, self._store, self._search = book, store, search
-        self._access, self._project = access, project
+        self._access, self._policy = access, policy
         # Changes that `git status` shows, and changes that could not be set aside.
         self.shown: list[str] = []
         self.failures: dict[str, OSError] = {}
@@ -64,7 +65,7 @@ class Review:
             found, allowed = self._versions(item)
         except files.Unreadable:
             found, allowed = None, self._book.users_version(path)
-        if status.shows(item, self._project):
+        if status.shows(item, self._policy.project):
             if found is None or found != allowed:
                 self.shown.append(path)
             return
@@ -90,9 +91,9 @@ class Review:
             return False
         is_new_file = not entry.left and not entry.tracked_in and written[0] != files.LINK
         try:
-            if is_new_file and path.endswith(table.SAVED_AT_WORK):
-                files.write(copies.Copies(self._book, self._store).provide(path, "link"), written)
-                files.write(path, copies.link_for(path))
+            is_saved = is_new_file and path.endswith(table.SAVED_AT_WORK)
+            if is_saved and copies.may_show(path, self._policy, self._access):
+                copies.Copies(self._book, self._store).take(entry)
             else:
                 self._store.put(entry)
                 files.write(path, entry.left)
