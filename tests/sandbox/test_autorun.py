@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.sandbox.eggs import eventually, output, running_shell, sh
+from wt._paths import state_dir
 
 pytestmark = pytest.mark.namespaces
 
@@ -407,3 +409,16 @@ def test_local_settings_that_the_user_makes_during_a_run_outlast_later_versions(
         egg.ask(f"echo egg > {LOCAL}")
         egg.finish()
     assert [entry["content"] for entry in json.loads(accept("--json"))] == ["user\n", "egg\n"]
+
+
+def test_the_users_work_long_after_a_kill_stays_and_is_named(workspace, ran):
+    with running_shell(patch=NO_ROUNDS) as egg:
+        egg.ask("echo evil > .envrc")
+    time.sleep(0.1)
+    (record,) = Path(state_dir()).glob("projects/*/autorun/reaches/*")
+    doubt = f"from wt.sandbox.autorun import reach; reach._SECONDS_OF_DOUBT = {time.time() - record.stat().st_mtime}"
+    time.sleep(0.1)
+    host(f"git init -q lib; echo mine > .mcp.json; {hook('lib/.git/hooks/pre-commit', ran)}")
+    assert "read it first: .mcp.json, lib/.git/hooks/pre-commit" in told("true", patch=doubt)
+    assert aside() == {".envrc": "evil\n"} and host("cat .mcp.json") == "mine\n"
+    assert "Read-only" in sh("touch lib/.git/hooks/new").stderr

@@ -22,7 +22,7 @@ from wt.sandbox.git.shelf import Shelf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
@@ -42,6 +42,8 @@ class Autorun(Errand):
         self._watched: set[str] = set()
         self._configs: list[private_config.PrivateConfig] = []
         self._problems: dict[str, str] = {}
+        # Whether a file changed after the eggs under review had ended.
+        self._is_later: Callable[[str], bool] = lambda _: False
 
     def plan(self, access: AccessMap) -> None:
         self._access = access
@@ -85,6 +87,7 @@ class Autorun(Errand):
         self._patience = self._patience or Patience()
         self._patience.begin_round()
         with Ledger(self.session.project.directory) as book:
+            self._reach.note_alive(book)
             self._review(book, [self._reach], self._with_others(book), self._patience)
             self._watched = Copies(book, Store(book)).watched()
         alarm = f"{self._reach.run}/alarm"
@@ -125,7 +128,12 @@ class Autorun(Errand):
         killed = [egg for egg in others if egg not in running]
         if killed:
             self._earlier = Store(book).ids()
+            dead_by = max(egg.dead_by(book) for egg in killed)
+            self._is_later = lambda path: (
+                files.has_changed_since(path, dead_by) and not _is_exposed(path, running)
+            )
             shown = self._review(book, killed, others, None)
+            self._is_later = lambda _: False
             self._access.warnings += [f"an earlier run was cut short: {n}" for n in self._report(book, shown)]
             for egg in killed:
                 egg.erase(book)
@@ -171,11 +179,17 @@ class Autorun(Errand):
         store, shown = Store(book), []
         search = self._search(book, scope, eggs)
         appeared = search.repositories() - book.repositories
-        book.made_by_eggs |= {path for path in appeared if _is_exposed(path, eggs)}
+        book.made_by_eggs |= {
+            path for path in appeared if _is_exposed(path, eggs) and not self._is_later(path)
+        }
         if suspects := search.suspects():
             from wt.sandbox.autorun.review import Review
 
             review = Review(book, store, search, self._access, self.policy)
+            # The user's own work, most likely. But they may have edited a file of the egg's, so it is named.
+            later = [item for item in suspects if self._is_later(item.path)]
+            review.name(later)
+            suspects = [item for item in suspects if item not in later]
             review.judge(suspects, lambda item: bool(patience and patience.must_wait(item, search)))
             self._problems |= {path: error.strerror or "" for path, error in review.failures.items()}
             shown = review.shown

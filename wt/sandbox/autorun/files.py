@@ -39,6 +39,14 @@ def stamp(path: str) -> Stamp:
     return status.st_ino, -now if is_fresh else changed
 
 
+def has_changed_since(path: str, seconds: float) -> bool:
+    """Nobody can set this time back."""
+    try:
+        return os.lstat(path).st_ctime > seconds
+    except OSError:
+        return False
+
+
 def await_settling(path: str) -> None:
     """For a file that only its stamp can stand for."""
     deadline = time.time_ns() + _UNSETTLED_WHOLE_SECONDS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from wt._paths import is_within
 from wt._record import Record
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 
     from wt.sandbox.access import AccessMap
     from wt.sandbox.autorun.ledger import Ledger
+
+# A wt that lives makes a round at least once a minute.
+_SECONDS_OF_DOUBT = 300
 
 
 class Reach(Record):
@@ -73,6 +77,16 @@ class Reach(Record):
 
     def is_running(self) -> bool:
         return os.path.isdir(self.run) and projects.is_locked(self.run)
+
+    def note_alive(self, book: Ledger) -> None:
+        if os.path.exists(self._file(book)):
+            os.utime(self._file(book))
+
+    def dead_by(self, book: Ledger) -> float:
+        """A time by which the egg had ended, if its wt was killed. An egg ends with its wt."""
+        alive = os.stat(self._file(book)).st_mtime
+        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return min(alive + _SECONDS_OF_DOUBT, booted if booted > alive else float("inf"))
 
     def record(self, book: Ledger) -> None:
         ledger.save(self._file(book), vars(self))

@@ -42,6 +42,10 @@ class Review:
                     if os.path.lexists(item.path):
                         self.failures[item.path] = error
 
+    def name(self, items: list[Item]) -> None:
+        """They stay, whether or not `git status` shows them."""
+        self.shown += [item.path for item in items if self._has_effect(item)]
+
     def _has_effect(self, item: Item) -> bool:
         try:
             found, allowed = self._versions(item)
