@@ -422,3 +422,23 @@ def test_the_users_work_long_after_a_kill_stays_and_is_named(workspace, ran):
     assert "read it first: .mcp.json, lib/.git/hooks/pre-commit" in told("true", patch=doubt)
     assert aside() == {".envrc": "evil\n"} and host("cat .mcp.json") == "mine\n"
     assert "Read-only" in sh("touch lib/.git/hooks/new").stderr
+
+
+def test_what_takes_the_place_of_a_file_that_the_host_removed_is_set_aside(repository, ran):
+    host("printf '.envrc\\nlib\\n' > .gitignore; echo mine > .envrc; git init -q lib")
+    with running_shell() as egg:
+        host("rm -rf .envrc lib")
+        time.sleep(1.5)
+        egg.ask(f"echo evil > new; mv new .envrc; git init -q l; {monitor(ran)} >> l/.git/config; mv l lib")
+        egg.finish()
+    host("git -C lib status")
+    assert not ran.exists() and not os.path.exists(".envrc") and aside()[".envrc"] == "evil\n"
+
+
+def test_a_protected_file_that_is_replaced_at_once_is_named(workspace):
+    host("echo mine > .envrc; echo mine > .mcp.json")
+    with running_shell() as egg:
+        eventually(lambda: list(Path(state_dir()).glob("projects/*/runs/*/alarm")))
+        host("rm .envrc; echo whose > .envrc; echo edited >> .mcp.json")
+        assert "read it first: .envrc\n" in egg.finish()
+    assert host("cat .envrc") == "whose\n"

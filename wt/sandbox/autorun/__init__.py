@@ -19,6 +19,7 @@ from wt.sandbox.autorun.search import Names, Search, common_directory_of, git_di
 from wt.sandbox.errand import Errand
 from wt.sandbox.git import private_config
 from wt.sandbox.git.shelf import Shelf
+from wt.sandbox.links import lineage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
     from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
+    from wt.sandbox.autorun.mounted import Originals
     from wt.sandbox.autorun.patience import Patience
     from wt.sandbox.session import Session
     from wt.sandbox.survey import Survey
@@ -39,6 +41,7 @@ class Autorun(Errand):
         self._names = Names()
         self._reach: Reach | None = None
         self._patience: Patience | None = None
+        self._originals: Originals | None = None
         self._watched: set[str] = set()
         self._configs: list[private_config.PrivateConfig] = []
         self._problems: dict[str, str] = {}
@@ -69,6 +72,7 @@ class Autorun(Errand):
             access.substitute(LINKED_AT, linked, writable=True)
             self._reach = Reach.of(access, unshielded.run, roots, checkouts, search.places)
             self._reach.record(book)
+            self._shields = list(filter(unshielded.writes, self._reach.mounted))
             for path in copies.linked():
                 if self._reach.exposes(path, path) and os.path.realpath(path) == path:
                     copies.link(path)
@@ -79,14 +83,21 @@ class Autorun(Errand):
         return self._watched.union(*(config.watched() for config in self._configs))
 
     def attend(self) -> None:
+        from wt.sandbox.autorun import mounted
         from wt.sandbox.autorun.patience import Patience
 
         assert self._reach
+        self._originals = self._originals or mounted.Originals(self._shields)
+        removed = mounted.removed(self._reach.mounted)
         for config in self._configs:
             config.exchange()
         self._patience = self._patience or Patience()
         self._patience.begin_round()
         with Ledger(self.session.project.directory) as book:
+            if removed:
+                self._reach = self._reach.without(removed)
+                self._reach.record(book)
+                book.forget_removed(removed)
             self._reach.note_alive(book)
             self._review(book, [self._reach], self._with_others(book), self._patience)
             self._watched = Copies(book, Store(book)).watched()
@@ -108,9 +119,20 @@ class Autorun(Errand):
                 if not any(egg.exposes(path, path) and egg.is_running() for egg in eggs[1:]):
                     copies.unlink(path)
             changed = [path for path in shown if self._others_work.get(path) != files.content(path)]
-            self.session.notes += self._report(book, changed)
+            self.session.notes += self._report(book, changed + self._replaced(book, eggs))
         for config in self._configs:
             self.session.notes += config.finish()
+
+    def _replaced(self, book: Ledger, eggs: Sequence[Reach]) -> list[str]:
+        """An editor that saves by rename looks like an egg that refills a name at once, so these are named."""
+        if not (replaced := self._originals and self._originals.release()):
+            return []
+        from wt.sandbox.autorun.review import Review
+
+        search = self._search(book, eggs[:1], eggs)
+        review = Review(book, Store(book), search, self._access, self.policy)
+        review.name([item for item in search.items.values() if not replaced.isdisjoint(lineage(item.path))])
+        return review.shown
 
     def _territory(self) -> tuple[list[str], list[str]]:
         """The trees to search, and the checkouts that do not depend on that search."""

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 # Where eggs find the copies that links lead to.
 LINKED_AT = "/run/wt-aside"
 _MOST_IN_TREE = 200
+# A mounted copy of a file that the host has removed.
+_VACANT = (0o100600, b"")
 
 
 def link_for(path: str) -> Version:
@@ -148,7 +150,7 @@ class Copies:
             entry = Entry(path, files.read(copy), state["base"])
         except files.Unreadable:
             entry = Entry(path, None, state["base"], moved_to=copy)
-        is_changed = entry.moved_to or entry.written not in (None, state["base"])
+        is_changed = entry.moved_to or entry.written not in (None, state["base"] or _VACANT)
         earlier = self._store.entries({state["entry"]} if state["entry"] else set())
         if earlier and (earlier[0].written, earlier[0].moved_to) == (entry.written, entry.moved_to):
             return
@@ -180,7 +182,7 @@ class Copies:
 def _write(copy: str, version: Version | None, *, in_place: bool) -> None:
     """A copy that is mounted must stay the same file. For that reason no egg can have replaced it."""
     if in_place:
-        mode, content = version or (0o100600, b"")
+        mode, content = version or _VACANT
         if os.path.exists(copy):
             os.chmod(copy, 0o600)
         with open(copy, "wb") as file:

@@ -16,6 +16,7 @@ from zlib import crc32
 
 from wt.sandbox import projects
 from wt.sandbox.autorun import files
+from wt.sandbox.links import lineage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,6 +89,11 @@ class Ledger:
             del self.known[path]
         for question in [question for question in self._answers if not os.path.lexists(question[1])]:
             del self._answers[question]
+
+    def forget_removed(self, removed: list[str]) -> None:
+        """What takes their place is new, and the removed versions must not come back."""
+        self.forget_all_but(path for path in self.known if set(removed).isdisjoint(lineage(path)))
+        self.repositories -= {path for path in self.repositories if not os.path.lexists(path)}
 
     def remembered(self, question: str, path: str, given: object, ask: Callable[[], T]) -> T:
         """The answer to a slow question about a path, for as long as `given` stays the same."""

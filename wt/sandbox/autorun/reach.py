@@ -36,17 +36,23 @@ class Reach(Record):
     grants: dict[str, bool]
     barred: frozenset[str]
     named: tuple[str, ...]
+    # What only a mount keeps from the egg, in a directory that it writes.
+    mounted: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls, access: AccessMap, run: str, roots: Iterable[str], checkouts: Iterable[str], found: Iterable[str]
     ) -> Reach:
         writable = tuple(path.rstrip("/") + "/" for path, mode in access.grants.items() if mode == "rw")
+        mounted: list[str] = []
 
         def holds(path: str) -> bool:
             """Nothing can be mounted where nothing is."""
-            is_in_writable = path.startswith(writable) and access.at(os.path.dirname(path)) == "rw"
-            return not is_in_writable or os.path.lexists(path)
+            if not path.startswith(writable) or access.at(os.path.dirname(path)) != "rw":
+                return True
+            if exists := os.path.lexists(path):
+                mounted.append(path)
+            return exists
 
         roots = tuple(roots)
         found = [path for path in found if not any(is_within(path, root) for root in roots)]
@@ -60,6 +66,19 @@ class Reach(Record):
                 [*filter(holds, access.denied | access.frozen), *filter(os.path.islink, access.pinned)]
             ),
             tuple(path for path in access.named if access.grants.get(path) == "rw" and path != roots[0]),
+            tuple(mounted),
+        )
+
+    def without(self, removed: list[str]) -> Reach:
+        """The mounts on these paths, and beneath them, are gone."""
+
+        def remains(path: str) -> bool:
+            return not any(is_within(path, each) for each in removed)
+
+        return self.replace(
+            grants={path: writes for path, writes in self.grants.items() if writes or remains(path)},
+            barred=frozenset(filter(remains, self.barred)),
+            mounted=tuple(filter(remains, self.mounted)),
         )
 
     def writes(self, path: str) -> bool:
