@@ -442,3 +442,12 @@ def test_a_protected_file_that_is_replaced_at_once_is_named(workspace):
         host("rm .envrc; echo whose > .envrc; echo edited >> .mcp.json")
         assert "read it first: .envrc\n" in egg.finish()
     assert host("cat .envrc") == "whose\n"
+
+
+def test_repositories_in_which_git_hangs_cost_one_wait_between_them(workspace):
+    patch = f"{NO_ROUNDS}; from wt.sandbox.git import command; command._SECONDS = 1"
+    began = time.monotonic()
+    output(
+        "for i in $(seq 20); do git init -q $i; mkfifo $i/.gitignore; echo 1 > $i/.envrc; done", patch=patch
+    )
+    assert time.monotonic() - began < 15 and len(aside()) == 20

@@ -36,8 +36,11 @@ class Status:
         for item in items:
             if checkout := search.checkout_of(item.path):
                 by_checkout.setdefault(checkout, []).append(item.path)
-        for checkout, paths in by_checkout.items():
-            self._states |= self._remembered(purpose, checkout, sorted(paths))
+        self._has_hung = False
+        # An egg can make git hang in any number of repositories. The user's own come first.
+        for checkout in sorted(by_checkout, key=lambda each: (f"{each}/.git" not in book.repositories, each)):
+            if not self._has_hung:
+                self._states |= self._remembered(purpose, checkout, sorted(by_checkout[checkout]))
 
     def of(self, item: Item) -> State:
         return self._states.get(item.path, "unseen")
@@ -70,6 +73,7 @@ class Status:
             try:
                 printed = git and git.ask(checkout, "ls-files", *options, *wanted)
             except EnforcementError:
+                self._has_hung = True
                 return {}
             for line in os.fsdecode(printed or b"").split("\0")[:-1]:
                 states[f"{checkout}/{line[2:]}"] = _STATES.get(line[0], "flagged")
