@@ -451,3 +451,11 @@ def test_repositories_in_which_git_hangs_cost_one_wait_between_them(workspace):
         "for i in $(seq 20); do git init -q $i; mkfifo $i/.gitignore; echo 1 > $i/.envrc; done", patch=patch
     )
     assert time.monotonic() - began < 15 and len(aside()) == 20
+
+
+def test_an_edit_in_place_is_seen_by_a_run_that_changes_no_name(repository):
+    host(f"echo 1 > .mcp.json; {COMMIT}")
+    for _ in range(2):
+        time.sleep(0.05)
+        output("true")
+    assert "read it first: .mcp.json" in told("echo 2 >> .mcp.json", patch=NO_ROUNDS)

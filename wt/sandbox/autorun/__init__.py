@@ -15,7 +15,7 @@ from wt.sandbox.autorun.aside import Store
 from wt.sandbox.autorun.copies import LINKED_AT, Copies, may_show
 from wt.sandbox.autorun.ledger import Ledger
 from wt.sandbox.autorun.reach import Reach
-from wt.sandbox.autorun.search import Names, Search, common_directory_of, git_directory_of
+from wt.sandbox.autorun.search import Names, Search, common_directory_of, edition, git_directory_of
 from wt.sandbox.errand import Errand
 from wt.sandbox.git import private_config
 from wt.sandbox.git.shelf import Shelf
@@ -56,6 +56,8 @@ class Autorun(Errand):
             copies = Copies(book, Store(book))
             running = self._catch_up(book)
             search = self._search(book, [unshielded], running)
+            self._first_search = search
+            self._first_state = self._state(unshielded)
             self._adopt(book, search, unshielded, running)
             self._others_work = {item.path: files.content(item.path) for item in search.suspects()}
             if not running:
@@ -112,9 +114,13 @@ class Autorun(Errand):
             return
         with Ledger(self.session.project.directory) as book:
             eggs = self._with_others(book)
-            shown = self._review(book, [self._reach], eggs, None)
-            self._reach.erase(book)
             copies = Copies(book, Store(book))
+            if self._first_state and not self._others_work and self._first_state == self._state(self._reach):
+                shown = []
+                copies.exchange()
+            else:
+                shown = self._review(book, [self._reach], eggs, None)
+            self._reach.erase(book)
             for path in copies.linked():
                 if not any(egg.exposes(path, path) and egg.is_running() for egg in eggs[1:]):
                     copies.unlink(path)
@@ -122,6 +128,15 @@ class Autorun(Errand):
             self.session.notes += self._report(book, changed + self._replaced(book, eggs))
         for config in self._configs:
             self.session.notes += config.finish()
+
+    def _state(self, own: Reach) -> object:
+        """While it stays the same, so does the result of the first search. None if that cannot be told."""
+        surveys = self._surveys([own])
+        is_partial = is_within(self.policy.home, self.policy.workspace) or any(
+            each.locked for each in surveys
+        )
+        names = None if is_partial else edition(surveys)
+        return names and (names, self._first_search.stamps())
 
     def _replaced(self, book: Ledger, eggs: Sequence[Reach]) -> list[str]:
         """An editor that saves by rename looks like an egg that refills a name at once, so these are named."""
@@ -223,7 +238,7 @@ class Autorun(Errand):
         for survey in surveys:
             if not survey.is_whole:
                 self._problems[survey.root] = "it has too many directories to search them all"
-        return Search(book, self._names.in_(surveys), scope, eggs)
+        return Search(book, self._names.in_(surveys, book), scope, eggs)
 
     def _surveys(self, scope: Sequence[Reach]) -> list[Survey]:
         roots = dict.fromkeys(root for egg in scope for root in egg.roots)

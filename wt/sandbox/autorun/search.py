@@ -64,7 +64,13 @@ class Names:
     def __init__(self) -> None:
         self._seen: dict[str, tuple[object, frozenset[str]]] = {}
 
-    def in_(self, surveys: Iterable[Survey]) -> dict[str, frozenset[str]]:
+    def in_(self, surveys: Sequence[Survey], book: Ledger) -> dict[str, frozenset[str]]:
+        given = edition(surveys)
+        if given is None or self._seen:
+            return self._look(surveys)
+        return book.remembered("names", surveys[0].root, (given, _TELLING_NAMES), lambda: self._look(surveys))
+
+    def _look(self, surveys: Iterable[Survey]) -> dict[str, frozenset[str]]:
         before, self._seen = self._seen, {}
         for survey in surveys:
             for directory in survey.directories():
@@ -90,6 +96,7 @@ class Search:
         # Every place that counts, whether or not anything is there; and the directories that count whole.
         self.places: set[str] = set()
         self.trees: dict[str, Item] = {}
+        self._configs: set[str] = set()
         self.git_directories = {path for path, found in names.items() if _is_git_directory(path, found)}
         self.git_directories.update(
             path for path in (f"{each}/.git" for each in names if ".git" in names[each]) if _is_plain(path)
@@ -116,6 +123,10 @@ class Search:
         """What an egg may have changed."""
         in_doubt = filter(self.is_in_doubt, self.items.values())
         return [item for item in in_doubt if self._book.known.get(item.path) != files.stamp(item.path)]
+
+    def stamps(self) -> list[files.Stamp]:
+        """Of every file that it has found, read or missed."""
+        return list(map(files.stamp, (*self.places, *self.items, *self._configs)))
 
     def repositories(self) -> set[str]:
         return self.git_directories | {f"{checkout}/.git" for checkout in self.checkouts}
@@ -162,9 +173,11 @@ class Search:
 
     def _settings(self, path: str, anchor: str, depth: int = 0) -> list[tuple[str, str]]:
         """The paths that a config names, and each file that was read. Every condition is taken as met."""
+        self._configs.add(path)
         if not os.path.exists(path):
             return [("file", path)]
         real = resolve(path)
+        self._configs.add(real.path)
         found = [("file", real.path)]
         if not all(self._is_users_link(each, anchor) for each in real.links):
             return found
@@ -231,6 +244,12 @@ class Search:
     def _is_in_package(self, directory: str) -> bool:
         root = max((root for root in self._roots if is_within(directory, root)), key=len, default="")
         return not table.PACKAGE_DIRECTORIES.isdisjoint(directory[len(root) :].split("/")[:-1])
+
+
+def edition(surveys: Iterable[Survey]) -> int | None:
+    """Differs once a name has changed anywhere in them. None if that cannot be told yet."""
+    versions = tuple(version for survey in surveys for version in map(survey.version, survey.directories()))
+    return None if None in versions else hash(versions)
 
 
 def git_directory_of(checkout: str) -> str:
