@@ -416,7 +416,8 @@ def test_the_users_work_long_after_a_kill_stays_and_is_named(workspace, ran):
         egg.ask("echo evil > .envrc")
     time.sleep(0.1)
     (record,) = Path(state_dir()).glob("projects/*/autorun/reaches/*")
-    doubt = f"from wt.sandbox.autorun import reach; reach._SECONDS_OF_DOUBT = {time.time() - record.stat().st_mtime}"
+    seconds = time.time() - record.stat().st_mtime
+    doubt = f"from wt.sandbox.autorun import reach; reach._SECONDS_OF_DOUBT = {seconds}"
     time.sleep(0.1)
     host(f"git init -q lib; echo mine > .mcp.json; {hook('lib/.git/hooks/pre-commit', ran)}")
     assert "read it first: .mcp.json, lib/.git/hooks/pre-commit" in told("true", patch=doubt)
@@ -459,3 +460,16 @@ def test_an_edit_in_place_is_seen_by_a_run_that_changes_no_name(repository):
         time.sleep(0.05)
         output("true")
     assert "read it first: .mcp.json" in told("echo 2 >> .mcp.json", patch=NO_ROUNDS)
+
+
+def test_an_egg_that_ends_leaves_the_hosts_running_rebase_alone(home, repository):
+    host(f"{COMMIT}; {COMMIT}; {COMMIT}")
+    step = "echo step >> ~/log; until test -e ~/go; do sleep 0.02; done"
+    with running_shell() as egg, subprocess.Popen(["git", "rebase", "-q", "-x", step, "HEAD~3"]):
+        try:
+            eventually((home / "log").exists)
+            notes = egg.finish()
+        finally:
+            (home / "go").touch()
+    assert host("cat ~/log") == "step\n" * 3
+    assert "read it first: .git/rebase-merge/git-rebase-todo" in notes

@@ -139,7 +139,7 @@ class Autorun(Errand):
         return names and (names, self._first_search.stamps())
 
     def _replaced(self, book: Ledger, eggs: Sequence[Reach]) -> list[str]:
-        """An editor that saves by rename looks like an egg that refills a name at once, so these are named."""
+        """An egg that refills a name at once looks like an editor that saves, so these are only named."""
         if not (replaced := self._originals and self._originals.release()):
             return []
         from wt.sandbox.autorun.review import Review
@@ -220,13 +220,18 @@ class Autorun(Errand):
             path for path in appeared if _is_exposed(path, eggs) and not self._is_later(path)
         }
         if suspects := search.suspects():
+            from wt.sandbox.autorun.patience import is_being_followed
             from wt.sandbox.autorun.review import Review
 
             review = Review(book, store, search, self._access, self.policy)
             # The user's own work, most likely. But they may have edited a file of the egg's, so it is named.
-            later = [item for item in suspects if self._is_later(item.path)]
-            review.name(later)
-            suspects = [item for item in suspects if item not in later]
+            users = {
+                item
+                for item in suspects
+                if self._is_later(item.path) or (not patience and is_being_followed(item, search))
+            }
+            review.name(users)
+            suspects = [item for item in suspects if item not in users]
             review.judge(suspects, lambda item: bool(patience and patience.must_wait(item, search)))
             self._problems |= {path: error.strerror or "" for path, error in review.failures.items()}
             shown = review.shown

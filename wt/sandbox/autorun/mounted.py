@@ -1,7 +1,7 @@
 """Notices when the host takes a protected file from under its mount.
 
-A mount belongs to a file. Once the host has removed that, as `git clean` does, the egg can make another of the
-same name, and fill it before it is covered.
+A mount belongs to a file. Once the host has removed that, as `git clean` does, the egg can make another
+of the same name, and fill it before it is covered.
 """
 
 from __future__ import annotations

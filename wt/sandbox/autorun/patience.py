@@ -30,7 +30,7 @@ class Patience:
     def must_wait(self, item: Item, search: Search) -> bool:
         now = time.monotonic()
         since = self._since.get(item.path, now)
-        if item.kind == "todo" and _is_rebasing(item.anchor, search):
+        if is_being_followed(item, search):
             since = now  # git would repeat a step if its list were replaced under it
         if now - since < _LONGEST_SECONDS and _is_busy(item, search, now - since):
             self.waiting[item.path] = since
@@ -62,8 +62,11 @@ def _is_open_for_writing(path: str) -> bool:
     return False
 
 
-def _is_rebasing(git_directory: str, search: Search) -> bool:
-    checkouts = [each for each in search.checkouts if git_directory_of(each) == git_directory]
+def is_being_followed(item: Item, search: Search) -> bool:
+    """Whether it is the list of a rebase that is running."""
+    if item.kind != "todo":
+        return False
+    checkouts = [each for each in search.checkouts if git_directory_of(each) == item.anchor]
     for process in filter(str.isdigit, os.listdir("/proc")):
         try:
             if any(os.path.samefile(f"/proc/{process}/cwd", checkout) for checkout in checkouts):

@@ -10,7 +10,7 @@ from wt.sandbox.autorun.status import Status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     from wt.policy.model import Policy
     from wt.sandbox.access import AccessMap
@@ -42,7 +42,7 @@ class Review:
                     if os.path.lexists(item.path):
                         self.failures[item.path] = error
 
-    def name(self, items: list[Item]) -> None:
+    def name(self, items: Iterable[Item]) -> None:
         """They stay, whether or not `git status` shows them."""
         self.shown += [item.path for item in items if self._has_effect(item)]
 
