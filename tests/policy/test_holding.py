@@ -124,11 +124,15 @@ def test_every_file_on_the_way_restricts(load, write, repository, rules, monkeyp
 
 
 def test_a_file_further_up_grants_nothing_untrusted(load, write, repository, rules):
-    write("egg.yaml", "fs: [deny:/, rw:~, ro:~/.claude]\nnetwork: a.com\nresources: {memory: 64G}")
+    write("egg.yaml", "fs: [deny:/, rw:~, ro:~/.claude]\nnetwork: a.com")
     write("pkg/egg.yaml", "")
     policy = load(cwd="pkg")
     assert policy.jail and not policy.network.domains and not {"rw:~", "ro:~/.claude"} & rules(policy)
-    assert load(cwd="pkg", backend="docker", preview=True).untrusted == ("raises the limit resources.memory",)
+    write("egg.yaml", "resources: {memory: 100000G}")
+    for backend in ("linux", "docker"):
+        assert load(cwd="pkg", backend=backend, preview=True).untrusted == (
+            "raises the limit resources.memory",
+        )
 
 
 @pytest.mark.parametrize("projects_file", [True, False])

@@ -163,3 +163,9 @@ def test_a_damaged_memory_starts_no_egg(load, home):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(PolicyError, match="is damaged"):
         load(cwd="pkg")
+
+
+def test_a_limit_that_only_dockers_default_would_replace_is_kept(load, write):
+    write("pkg/egg.yaml", "resources: {max_pids: 512}")
+    sh(": >pkg/egg.yaml")
+    assert load(cwd="pkg").resources.max_pids == 512

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from wt import _capacity, _hostnames
+from wt import _hostnames
 from wt._paths import is_within
 from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
@@ -194,12 +194,7 @@ def _settings(project: Layer, own: Layer) -> Iterator[str]:
     for key in LIMITS:
         if own.number(key) and not 0 < project.number(key) <= own.number(key):
             yield f"{'raises' if project.number(key) else 'drops'} the limit {key}"
-    defaults = {
-        "resources.memory": _capacity.memory_share(_capacity.memory()),
-        "resources.max_pids": _capacity.task_share(_capacity.tasks()),
-    }
-    for key, default in defaults.items():
-        if not own.number(key) and project.number(key) > default:
+        elif project.number(key) and not own.number(key) and project.number(key) > _default_limit(key):
             yield f"raises the limit {key}"
     for key in (*OPT_INS, "dangerously_skip_permissions"):
         if project.value(key) and project.value(key) != own.value(key):
@@ -213,3 +208,12 @@ def _settings(project: Layer, own: Layer) -> Iterator[str]:
             yield f"sets {key} to {setting.value}"
     if own.value("audit") and not project.value("audit"):
         yield "turns off audit"
+
+
+def _default_limit(key: str) -> float:
+    """What the Linux backend holds an egg to when its policy is silent."""
+    from wt import _capacity
+
+    if key == "resources.memory":
+        return _capacity.memory_share(_capacity.memory())
+    return _capacity.task_share(_capacity.tasks()) if key == "resources.max_pids" else float("inf")

@@ -130,8 +130,9 @@ class PolicyFiles(Errand):
         if new and (old or not then.exists(path)):
             # Where there was no file, one that adds nothing to the built-in defaults can only restrict.
             pair = (new.layer, old.layer if old else layers.defaults(new.places))
-            layer, than = map(docker.with_default_limits, pair)
-            if not widening.reasons(layer, than, new.places):
+            # The next egg may use either backend, and each has its own default limits.
+            pairs = (pair, tuple(map(docker.with_default_limits, pair)))
+            if not any(widening.reasons(layer, than, new.places) for layer, than in pairs):
                 return set()
         return {*earlier.seen, *later.seen}
 
