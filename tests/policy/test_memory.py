@@ -169,3 +169,9 @@ def test_a_limit_that_only_dockers_default_would_replace_is_kept(load, write):
     write("pkg/egg.yaml", "resources: {max_pids: 512}")
     sh(": >pkg/egg.yaml")
     assert load(cwd="pkg").resources.max_pids == 512
+
+
+def test_the_users_own_policy_is_not_left_to_git_through_a_link(load, write, home):
+    (home / ".wingthing").mkdir()
+    (home / ".wingthing/egg.yaml").symlink_to(write("egg.yaml", ""))
+    assert load().remembered == ()

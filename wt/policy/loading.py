@@ -10,7 +10,7 @@ from wt._text import printable
 from wt.policy import assembly, profiles
 from wt.policy import ceiling as ceilings
 from wt.policy.cache import Cache
-from wt.policy.layers import Places
+from wt.policy.layers import Places, lineage
 from wt.policy.memory import POLICY, Memory
 from wt.policy.model import Policy
 from wt.policy.sources import Named, Sources, own_file
@@ -130,11 +130,12 @@ def remembered(policy: Policy, found: Found, fixed: Sequence[str], places: Place
         for rule in policy.paths
         if rule.mode in ("deny", "deny-write") and rule.origin.kind in ("declared", "ceiling")
     ]
+    # The user's own policy may be a link into this project, as into a repository of dotfiles.
+    kept = {os.path.realpath(path) for path in (*fixed, *ruled)}
     return tuple(
         path
         for path in dict.fromkeys((*found.paths, f"{policy.workspace}/{POLICY}"))
-        if _paths.is_within(path, policy.project)
-        and not any(_paths.is_within(path, each) for each in (*fixed, *ruled))
+        if _paths.is_within(path, policy.project) and kept.isdisjoint(lineage(os.path.realpath(path)))
     )
 
 
