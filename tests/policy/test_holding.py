@@ -169,6 +169,24 @@ def test_trust_covers_the_subdirectories(load, write, repository, hosts, monkeyp
     assert load(cwd="pkg", preview=True).untrusted
 
 
+@pytest.mark.parametrize(
+    "text", ["fs: [rw:./]", "base: {fs: none}\nfs: [deny:/, rw:./]", "fs: [rw:./tools, rw:./pkg]"]
+)
+def test_only_a_trusted_file_makes_more_than_the_subdirectory_writable(load, write, repository, rules, text):
+    write("egg.yaml", text)
+    policy = load(cwd="pkg/web")
+    assert {rule for rule in rules(policy) if rule.startswith("rw:")} == {"rw:~/project/pkg/web"}
+    assert "wt egg trust" in policy.suppressed[0].reason
+    main(["egg", "trust"])
+    assert {"rw:~/project", "rw:~/project/pkg"} & rules(load(cwd="pkg/web"))
+
+
+def test_nor_does_it_show_the_rest_to_the_users_jail(load, write, own, repository, rules):
+    own("fs: [deny:/]")
+    write("egg.yaml", "fs: [ro:./]")
+    assert {rule for rule in rules(load(cwd="pkg")) if rule[0] == "r"} == {"ro:~/project/pkg"}
+
+
 def test_a_record_of_trust_keeps_its_form(load, write, workspace, home):
     path = write("egg.yaml", "env: A")
     main(["egg", "trust"])

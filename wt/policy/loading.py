@@ -82,8 +82,7 @@ def load(
             places, cache, default_config or own_file(places), stand_in=project_config
         )
         sources.in_docker = in_docker
-        found = sources.find()
-        untrusted = _check_trust(sources, found, prompt, preview)
+        found, untrusted = _find_trusted(sources, prompt, preview)
         found = found if untrusted else sources.despite_eggs(found)
         if chosen_under:
             sources.check_choice(found, chosen_under)
@@ -192,15 +191,18 @@ def _named_policy(config: StrPath | None, places: Places, cache: Cache) -> Sourc
     return sources
 
 
-def _check_trust(sources: Sources, found: Found, prompt: bool, preview: bool) -> tuple[str, ...]:
+def _find_trusted(sources: Sources, prompt: bool, preview: bool) -> tuple[Found, tuple[str, ...]]:
+    """Only a preview comes with reasons for which it is not."""
+    found = sources.find()
     for chain, reasons in sources.untrusted(found):
         from wt.policy import trust
 
         if preview:
-            return reasons
+            return found, reasons
         trust.obtain(chain, reasons, prompt=prompt)
         sources.accept_changes(chain.contents)
-    return ()
+        found = sources.find()
+    return found, ()
 
 
 def _for_docker(

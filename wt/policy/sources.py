@@ -9,6 +9,7 @@ from wt._text import printable
 from wt.policy import assembly, files, layers, project
 from wt.policy.chain import Chain
 from wt.policy.memory import POLICY, Memory, View
+from wt.policy.model import Suppressed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Sources:
         chosen, layer = own, own.layer
         if projects and is_within(projects[0].directory, self._reach):
             chosen = projects[0]
-            layer = holding.hold_users(_moved(chosen, workspace), own.layer, own.places)
+            layer = holding.hold_users(self._from_below(chosen, own), own.layer, own.places)
         # The user's `deny:./.env` also means the one at the top, wherever below it the egg starts.
         for above in map(self._own, way[1:] if self.own_file else ()):
             if above.directory == chosen.directory:
@@ -161,6 +162,36 @@ class Sources:
             if reasons := widening.reasons_beneath(found.layer, outer, self.places):
                 heading = f"the policy in {workspace} allows more than the one in {directory}"
                 raise PolicyError(trust.describe(heading, reasons), printable(f"give {directory} as cwd"))
+
+    def _from_below(self, chain: Chain, own: Chain) -> Layer:
+        """A file's rules for the workspace of `own`. What is wider only from down there waits for trust.
+
+        `rw:./` is in most files, and would otherwise stop every start in a subdirectory with a question.
+        """
+        from wt.policy import trust, widening
+
+        workspace, layer = own.directory, _moved(chain, own.directory)
+        # Outside a jail, the whole project is readable anyway.
+        rules = [
+            rule
+            for rule in layer.grants.values()
+            if not rule.is_built_in and (rule.mode == "rw" or own.layer.jail)
+        ]
+        if chain.directory == workspace or not rules or trust.is_trusted(chain):
+            return layer
+        asked_about = set(widening.wider_grants(rules, self._own(chain.directory).layer, chain.places))
+        withheld = [
+            rule for rule in widening.wider_grants(rules, own.layer, own.places) if rule not in asked_about
+        ]
+        grants = {path: rule for path, rule in layer.grants.items() if rule not in withheld}
+        if (cover := layers.deepest(layer.grants, workspace)) and cover in withheld:
+            grants[workspace] = cover.replace(path=workspace)
+        reason = "from a subdirectory, this needs `wt egg trust`"
+        notes = {
+            (name := f"{rule.mode}:{rule.path}"): Suppressed("path", name, rule.origin, reason)
+            for rule in withheld
+        }
+        return layer.replace(grants=grants, lifted=layer.lifted | notes)
 
     def _no_looser_than(self, view: View, found: Found, changed: str) -> Found:
         from wt.policy import holding
