@@ -62,7 +62,7 @@ def test_a_planted_file_gains_nothing_that_the_users_own_policy_would_allow(load
 
 def test_a_planted_file_that_needs_trust_is_still_refused(load):
     sh("echo 'network: a.com' >pkg/egg.yaml")
-    with pytest.raises(PolicyError, match="is not trusted"):
+    with pytest.raises(PolicyError, match=r"(?s)is not trusted.*may have lost rules"):
         load(cwd="pkg")
 
 

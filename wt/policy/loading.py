@@ -199,6 +199,9 @@ def _find_trusted(sources: Sources, prompt: bool, preview: bool) -> tuple[Found,
 
         if preview:
             return found, reasons
+        if sources.may_be_an_eggs(chain):
+            # A yes accepts the whole change, and no other reason names a denial that it removed.
+            reasons += ("changed while an egg was running, and may have lost rules that it had",)
         trust.obtain(chain, reasons, prompt=prompt)
         sources.accept_changes(chain.contents)
         found = sources.find()

@@ -132,6 +132,9 @@ class Sources:
                 states = {path: view.state(path) for path in (*states, *view.seen)}
         return found
 
+    def may_be_an_eggs(self, chain: Chain) -> bool:
+        return any(snapshot.differences(chain.contents) for snapshot in self._snapshots)
+
     def accept_changes(self, states: Mapping[str, bytes | None]) -> list[str]:
         """Gives the paths of those that an egg may have changed."""
         try:
