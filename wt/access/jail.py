@@ -13,6 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wt._errors import PolicyError
+from wt._mountinfo import MountTable
 from wt._paths import is_within
 from wt._text import printable
 from wt.access import policy_roots, workspaces
@@ -24,7 +25,6 @@ from wt.policy.layers import Layer, Places
 from wt.policy.memory import View
 from wt.policy.model import Origin, PathRule, Policy
 from wt.policy.sources import Sources, own_file
-from wt.sandbox.mountinfo import MountTable
 
 # The launcher's arguments can be read in the egg, and other people's paths are not for a member to know.
 VARIABLE = "WT_JAIL"

@@ -12,11 +12,11 @@ import sys
 from collections.abc import Iterable
 
 from wt._errors import PolicyError
+from wt._mountinfo import MountTable
 from wt._paths import PACKAGE_DIR, is_within
 from wt._text import printable
 from wt.policy import ceiling
 from wt.sandbox.links import lineage, resolve
-from wt.sandbox.mountinfo import MountTable
 
 
 def check(writable: Iterable[str], roots: Iterable[str], search: str, table: MountTable) -> None:

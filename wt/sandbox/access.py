@@ -14,8 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
+    from wt._mountinfo import MountTable
     from wt.policy.model import PathRule, Policy
-    from wt.sandbox.mountinfo import MountTable
 
     Access = Literal["ro", "rw", "private", "deny"]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from wt._mountinfo import MountTable
 from wt._paths import state_dir
 from wt.policy import toolchains
 from wt.policy.model import Policy
@@ -12,7 +13,6 @@ from wt.sandbox import projects
 from wt.sandbox.access import AccessMap
 from wt.sandbox.agents import description as agents
 from wt.sandbox.home import programs, settings, stores, variables
-from wt.sandbox.mountinfo import MountTable
 
 
 def describe(policy: Policy) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from wt._paths import is_within
-from wt.sandbox.links import lineage
 
 _ESCAPES = (("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\"))
 
@@ -33,7 +32,9 @@ class MountTable:
             self._by_device.setdefault(mount.device, []).append(mount)
 
     def holder(self, path: str) -> Mounted | None:
-        return next((self.by_point[point] for point in lineage(path) if point in self.by_point), None)
+        while path not in self.by_point and path != "/":
+            path = path.rpartition("/")[0] or "/"
+        return self.by_point.get(path)
 
     def names_for(self, path: str, seen_in: MountTable | None = None) -> list[str]:
         """Every place here that shows `path` or a part of it, bind mounts included.
