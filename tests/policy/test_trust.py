@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.sandbox.eggs import egg_argv
 from wt import PolicyError
 from wt.cli import main
 
@@ -35,11 +36,15 @@ WIDER = [
     ('env: "*"', "env: SSH_AUTH_SOCK"),
     ("", "fs: [ro:~/notes]"),
     ("", "fs: [ro:/mnt/data]"),
+    ("", "shell: /home/other/venv/bin/python"),
+    ("", "shell: ../link"),
 ]
 NO_WIDER = [
     ("", ""),
     ("", "fs: [deny:./.env, ro:/usr, rw:./build]\nresources: {memory: 64M}"),
     ("", "fs: [ro:., rw:./build]"),
+    ("", "shell: /bin/sh"),
+    ("", "shell: zsh"),
     ("", "base: none\nfs: [deny:/, ro:/usr, rw:.]"),
     ('network: "*.a.com"', 'network: [b.a.com, "*.c.a.com"]'),
     ('env: "*"', "env: TOKEN"),
@@ -184,3 +189,13 @@ def test_piped_input_is_no_answer_and_is_left_unread(write):
 def test_a_limit_above_the_machines_default_needs_trust(load, write):
     write("egg.yaml", "resources: {memory: 100000G, max_pids: 8}")
     assert load(preview=True).untrusted == ("raises the limit resources.memory",)
+
+
+@pytest.mark.namespaces
+def test_a_second_name_for_home_needs_trust(write, home):
+    write("egg.yaml", "fs: [ro:/srv/notes]")
+    write(home / "notes", "canary")
+    script = '"$@" true && mount --bind ~ /srv && echo mounted && "$@" cat /srv/notes'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", *egg_argv()]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.stdout == "mounted\n" and "reads /srv/notes" in result.stderr

@@ -8,16 +8,17 @@ from __future__ import annotations
 import os
 
 from wt import _hostnames
+from wt._mountinfo import MountTable
 from wt._paths import is_within
 from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
+from wt.policy.model import PathRule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from wt.policy.layers import Layer, Places
-    from wt.policy.model import PathRule
 
 # An egg has its own of each of these, so `ro:/` does not show the host's.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/var/run", "/dev", "/proc")
@@ -32,6 +33,7 @@ def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
         *(f"drops ro:{rule.path}" for rule in lost_read_only(project, own, places)),
         *_network(project, own),
         *_environment(project, own),
+        *_shell(project, own, places),
         *_settings(project, own),
     )
 
@@ -59,10 +61,11 @@ def wider_grants(rules: Iterable[PathRule], own: Layer, places: Places) -> Itera
     # The user's `ro` on a link makes its target read-only. It opens nothing: an egg may have made the link.
     narrowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
     guarded = guards.guarded(narrowed, places) if "rw" in map(_mode, new) else set()
+    closed = _closed(places.home)
     for rule in new:
         target = os.path.realpath(rule.path)
         if any(
-            _exceeds(rule.mode, path, grants, own.jail, places)
+            _exceeds(rule.mode, path, grants, own.jail, closed, places)
             for path in {rule.path, target}
             for grants in (allowed, narrowed)
         ) or (rule.mode == "rw" and guards.overlaps(target, guarded)):
@@ -108,13 +111,21 @@ def _mode(rule: PathRule | None) -> str:
     return rule.mode if rule else ""
 
 
-def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, places: Places) -> bool:
+def _closed(home: str) -> set[str]:
+    """The places that a rule for a directory above them does not show."""
+    hidden, table = (home, *homes.hidden(home)), MountTable()
+    second_names = (name for path in hidden for name in table.names_for(path))
+    return {*_PRIVATE, *hidden, *second_names, *homes.credential_stores(home)}
+
+
+def _exceeds(
+    mode: str, path: str, allowed: dict[str, PathRule], jail: bool, closed: set[str], places: Places
+) -> bool:
     cover = layers.deepest(allowed, path)
     if cover is None and jail:
         return True
     covered_from = cover.path if cover else "/"
-    closed = (*_PRIVATE, places.home, *homes.hidden(places.home), *homes.credential_stores(places.home))
-    if any(is_within(path, root) and not is_within(covered_from, root) for root in closed):
+    if any(not is_within(covered_from, root) for root in closed.intersection(layers.lineage(path))):
         return True
     # A rule that names a socket makes it reachable, which a rule for its directory does not.
     if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):
@@ -188,6 +199,16 @@ def _environment(project: Layer, own: Layer) -> Iterator[str]:
         # Only its name, not `*`, opens the agent's socket.
         if name not in own.env and ("*" not in own.env or name == "SSH_AUTH_SOCK"):
             yield "reads every variable" if name == "*" else f"reads the variable {name}"
+
+
+def _shell(project: Layer, own: Layer, places: Places) -> Iterator[str]:
+    """A session's program is shown to it, wherever that is installed."""
+    shell = str(project.value("shell"))
+    if "/" in shell and shell != own.value("shell"):
+        rule = PathRule("ro", shell, project.settings["shell"].origin)
+        # Where any other spelling leads depends on the working directory, or on links.
+        if shell != places.expand(shell) or any(wider_grants([rule], own, places)):
+            yield f"sets shell to {shell}"
 
 
 def _settings(project: Layer, own: Layer) -> Iterator[str]:
