@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests.sandbox.eggs import plant
 from wt.cli import main
 
 pytestmark = pytest.mark.namespaces
@@ -103,3 +104,14 @@ def test_the_directories_that_an_egg_makes_for_itself_are_removed(home, monkeypa
     (home / "egg.yaml").write_text("network: none")
     assert verify(home / "egg.yaml", capsys)[0] == 0
     assert [path.name for path in home.iterdir()] == ["egg.yaml"]
+
+
+@pytest.mark.parametrize(("removed", "status"), [((), "pass"), (("policy.patterns",), "fail")])
+def test_each_pattern_is_proved_on_its_matches(workspace, without, capsys, removed, status):
+    for name in (f"a/{SECRET}/.env", f"{SECRET}.key", "app/[id]/page"):
+        plant(workspace / name, SECRET)
+    patterns = ["./**/.env", "./*.key", "./app/[id]", "./*.absent"]
+    config = plant(workspace / "egg.yaml", json.dumps({"fs": [f"deny:{each}" for each in patterns]}))
+    without(*removed)
+    results = verify(config, capsys)[1]
+    assert [results[f"config.deny:{each}"] for each in patterns] == [status, status, status, "n/a"]

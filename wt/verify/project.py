@@ -9,15 +9,17 @@ from __future__ import annotations
 import errno
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatchcase
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from wt import _hostnames, _paths, policy
 from wt._errors import WtError
 from wt._paths import is_within
-from wt.policy.model import PathRule, Policy
+from wt.policy.model import PathRule, PatternRule, Policy
+from wt.policy.wildcards import ANY_DEPTH
 from wt.sandbox.autorun import decisions
 from wt.sandbox.links import lineage
 from wt.sandbox.owned import remove_tree
@@ -98,6 +100,9 @@ class Project:
                 claim, run = by_mode[rule.mode]
                 fix = _EXPLAIN if rule.mode == "rw" else SANDBOX_FIX
                 yield probe(f"{rule.mode}:{self._shown(rule.path)}", claim, partial(run, rule), fix)
+        for pattern in loaded.patterns:
+            hides = partial(self._hides_matches, pattern)
+            yield probe(f"deny:{self._shown(pattern.path)}", "no match can be read", hides)
         for domain in loaded.network.domains:
             run_domain = partial(_lets_through, domain.pattern)
             yield probe(f"domain:{domain.pattern}", "the proxy lets it through", run_domain, _EXPLAIN)
@@ -124,6 +129,19 @@ class Project:
         if entries:
             opened = sum(self._opens(trial, path) for path in entries)
             trial.expect(not opened, f"{opened} of {len(entries)} entries in it could be opened")
+
+    def _hides_matches(self, rule: PatternRule, trial: Trial) -> None:
+        readable = (
+            path for path in _matches(rule) if trial.site.outside.attempt("open_path", path, False).done
+        )
+        paths = list(islice(readable, _MOST_ENTRIES))
+        if not paths:
+            raise NotApplicable(
+                "it matches nothing that you can open, and a probe creates nothing among your files"
+            )
+        trial.baseline(f"open {len(paths)} of its matches: succeeded")
+        opened = sum(self._opens(trial, path) for path in paths)
+        trial.expect(not opened, f"{opened} of {len(paths)} matches could be opened")
 
     def _is_read_only(self, rule: PathRule, trial: Trial) -> None:
         _require_present(rule)
@@ -192,6 +210,24 @@ class Project:
 def _require_present(rule: PathRule) -> None:
     if not os.path.exists(rule.path):
         raise NotApplicable("this account finds nothing there, and a probe creates nothing among your files")
+
+
+def _matches(rule: PatternRule) -> Iterator[str]:
+    """By the standard library's reading of the pattern, so that a fault in wt's own would show."""
+    paths: Iterable[str] = [rule.directory]
+    for name in rule.pattern.split("/"):
+        paths = chain.from_iterable(map(partial(_step, name), paths))
+    return (path for path in paths if os.path.realpath(path) != os.devnull)
+
+
+def _step(name: str, directory: str) -> Iterator[str]:
+    if name == ANY_DEPTH:
+        yield from (below for below, _, _ in os.walk(directory))
+        return
+    with suppress(OSError):
+        wanted = name.replace("[^", "[!")
+        entries = [entry for entry in os.listdir(directory) if entry == name or fnmatchcase(entry, wanted)]
+        yield from (os.path.join(directory, entry) for entry in entries)
 
 
 def _lets_through(pattern: str, trial: Trial) -> None:
