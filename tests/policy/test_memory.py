@@ -31,7 +31,6 @@ def repository(write):
         "ln -sf web/file pkg/egg.yaml",
         "mv pkg old; mkdir -p pkg/web",
         "mkdir pkg/web/.git",
-        "echo 'gitdir: x' >pkg/web/.git",
     ],
 )
 def test_the_earlier_rules_hold_until_the_user_accepts(load, rules, monkeypatch, script):

@@ -193,9 +193,9 @@ def test_a_limit_above_the_machines_default_needs_trust(load, write):
 
 @pytest.mark.namespaces
 def test_a_second_name_for_home_needs_trust(write, home):
-    write("egg.yaml", "fs: [ro:/srv/notes]")
+    write("egg.yaml", "fs: [ro:/var/lib/notes]")
     write(home / "notes", "canary")
-    script = '"$@" true && mount --bind ~ /srv && echo mounted && "$@" cat /srv/notes'
+    script = '"$@" true && mount --bind ~ /var/lib && echo mounted && "$@" cat /var/lib/notes'
     command = ["unshare", "-rm", "sh", "-c", script, "sh", *egg_argv()]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stdout == "mounted\n" and "reads /srv/notes" in result.stderr
+    assert result.stdout == "mounted\n" and "reads /var/lib/notes" in result.stderr

@@ -110,7 +110,7 @@ def test_the_directories_that_an_egg_makes_for_itself_are_removed(home, monkeypa
 def test_each_pattern_is_proved_on_its_matches(workspace, without, capsys, removed, status):
     for name in (f"a/{SECRET}/.env", f"{SECRET}.key", "app/[id]/page"):
         plant(workspace / name, SECRET)
-    patterns = ["./**/.env", "./*.key", "./app/[id]", "./*.absent"]
+    patterns = ["./**/.env", "./*.key", "./app/[id]/pag?", "./*.absent"]
     config = plant(workspace / "egg.yaml", json.dumps({"fs": [f"deny:{each}" for each in patterns]}))
     without(*removed)
     results = verify(config, capsys)[1]
