@@ -36,6 +36,7 @@ WIDER = [
     ('env: "*"', "env: SSH_AUTH_SOCK"),
     ("", "fs: [ro:~/notes]"),
     ("", "fs: [ro:/mnt/data]"),
+    ("fs: [ro:~]", "fs: [ro:~/.codex]"),
     ("", "shell: /home/other/venv/bin/python"),
     ("", "shell: ../link"),
 ]
@@ -199,3 +200,9 @@ def test_a_second_name_for_home_needs_trust(write, home):
     command = ["unshare", "-rm", "sh", "-c", script, "sh", *egg_argv()]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout == "mounted\n" and "reads /var/lib/notes" in result.stderr
+
+
+def test_an_agents_directory_that_a_variable_moved_needs_trust(load, write):
+    write("egg.yaml", "fs: [ro:/opt/codex]")
+    assert not load(preview=True).untrusted
+    assert load(preview=True, env={"CODEX_HOME": "/opt/codex"}).untrusted

@@ -61,7 +61,7 @@ def wider_grants(rules: Iterable[PathRule], own: Layer, places: Places) -> Itera
     # The user's `ro` on a link makes its target read-only. It opens nothing: an egg may have made the link.
     narrowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
     guarded = guards.guarded(narrowed, places) if "rw" in map(_mode, new) else set()
-    closed = _closed(places.home)
+    closed = _closed(places)
     for rule in new:
         target = os.path.realpath(rule.path)
         if any(
@@ -111,11 +111,13 @@ def _mode(rule: PathRule | None) -> str:
     return rule.mode if rule else ""
 
 
-def _closed(home: str) -> set[str]:
+def _closed(places: Places) -> set[str]:
     """The places that a rule for a directory above them does not show."""
-    hidden, table = (home, *homes.hidden(home)), MountTable()
+    hidden, table = (places.home, *homes.hidden(places.home)), MountTable()
     second_names = (name for path in hidden for name in table.names_for(path))
-    return {*_PRIVATE, *hidden, *second_names, *homes.credential_stores(home)}
+    # A rule on an agent's directory also shows the login in it.
+    credentials = (*homes.credential_stores(places.home), *guards.agents_directories(places))
+    return {*_PRIVATE, *hidden, *second_names, *credentials}
 
 
 def _exceeds(
