@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import wt.policy
 from tests.sandbox.docker.conftest import engine  # noqa: F401 - a fixture
 from tests.sandbox.eggs import PYTHON, egg_argv, eventually, output, plant, running_shell, sh
 from wt.cli import main
@@ -58,6 +59,19 @@ def test_a_repository_of_dotfiles_does_not_make_home_one_project(home, workspace
     assert output(FIND) == ""
 
 
+def test_a_repository_that_holds_a_credential_store_does_not_show_it(home):
+    subprocess.run(["git", "init", "-q", home / ".config"], check=True)
+    plant(home / ".config/gh/hosts.yml")
+    assert output(FIND, cwd=plant(home / ".config/editor/init").parent) == f"{home}/.config/editor/init\n"
+
+
+def test_nor_does_a_rule_that_names_home_through_a_link(home, workspace, tmp_path):
+    (tmp_path / "link").symlink_to(home)
+    config = plant(home / "policy.yaml", f"fs: [ro:{tmp_path}/link]")
+    rules = wt.policy.load(".", config=config).paths
+    assert ("deny", f"{home}/.config/gh") in [(rule.mode, rule.path) for rule in rules]
+
+
 def test_other_homes_and_disks_are_hidden_until_a_rule_names_them(home, workspace):
     passwd = plant(home / "passwd", "ci:x:5:5::/var/lib/ci:/bin/sh\n")
     places = "/home/ann /mnt/disk /media/stick /var/lib/ci /var/lib/alias"
@@ -72,7 +86,7 @@ def test_other_homes_and_disks_are_hidden_until_a_rule_names_them(home, workspac
         egg = egg_argv("sh", "-c", f"grep -rsl canary {places}; echo end", flags=["--config", policy])
         return subprocess.check_output(["unshare", "-rm", "sh", "-ec", script, "sh", *egg], text=True).split()
 
-    assert found() == ["end"]
+    assert found() == found("deny:/", "ro:/usr", "ro:/var") == ["end"]
     assert found("ro:/mnt", "ro:/home/ann") == ["/home/ann/key", "/mnt/disk/key", "end"]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from wt._paths import is_within
-from wt.policy import layers, profiles, toolchains
+from wt.policy import layers, profiles, project, toolchains
 from wt.policy.model import Origin, PathRule
 
 TYPE_CHECKING = False
@@ -50,10 +50,15 @@ def credential_stores(home: str) -> list[str]:
 def without_credentials(layer: Layer, places: Places, environ: Mapping[str, str]) -> Layer:
     """Deny each store that no rule names, and that a wider rule or a link out of HOME would show."""
     origin = Origin("automatic", "it holds credentials, so it needs a rule of its own")
+    # An egg also sees the rest of its repository, which may be ~/.config, and where a rule's link leads.
+    top = project.top(places.workspace, places.home)
+    shown = {top: PathRule("ro", top, Origin("default", "the project"))}
+    targets = (rule.replace(path=os.path.realpath(rule.path)) for rule in layer.grants.values())
+    shown |= {rule.path: rule for rule in targets} | layer.grants
     denials = []
     logins = profiles.logins(places.home, environ)
     for store in dict.fromkeys((*credential_stores(places.home), *logins)):
-        cover = layers.deepest(layer.grants, store)
+        cover = layers.deepest(shown, store)
         # A rule on an agent's directory is one for its login too.
         if (
             store in layer.grants

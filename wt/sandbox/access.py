@@ -62,12 +62,16 @@ class AccessMap:
         for rule in policy.paths:
             if rule.mode == "deny" and not _is_discarded(rule.path, path := resolve(rule.path).path):
                 self.denied.update(table.names_for(path))
-        self._hide_homes()
+        if not policy.jail:
+            self._hide_other_homes()
+        self.grants.setdefault(policy.home, "private")
         self._show_project()
         # `ro` comes last, since it narrows what `rw` has opened.
         for rule in sorted(policy.paths, key=lambda rule: rule.mode == "ro"):
             if rule.mode in ("ro", "rw") and not rule.create:
                 self._grant(rule)
+        if policy.jail:
+            self._hide_other_homes()  # those that a rule such as `ro:/var` has brought in
         for rule in policy.paths:
             if rule.mode not in ("ro", "rw"):
                 self._restrict(rule)
@@ -135,23 +139,16 @@ class AccessMap:
         if self.is_hidden(path):
             self.grants[node_package(path)] = "ro"
 
-    def _hide_homes(self) -> None:
+    def _hide_other_homes(self) -> None:
         home = self._policy.home
-        if not self._policy.jail:
-            others = [path for path in homes.hidden(home) if os.path.isdir(path)]
-            # A bind mount shows a home under a second name.
-            aliases = [name for path in (home, *others) for name in self.table.names_for(path) if path != "/"]
-            for path in sorted({*others, *aliases} - {home}):
-                is_system = path == "/" or any(is_within(path, root) for root in _SYSTEM)
-                if (
-                    self.at(path) == "ro"
-                    and not is_system
-                    and not is_within(path, home)
-                    and os.path.isdir(path)
-                ):
-                    self.grants[path] = "private"
-                    self.empty.add(path)
-        self.grants.setdefault(home, "private")
+        others = [path for path in homes.hidden(home) if os.path.isdir(path)]
+        # A bind mount shows a home under a second name.
+        aliases = [name for path in (home, *others) for name in self.table.names_for(path) if path != "/"]
+        for path in sorted({*others, *aliases} - {home} - self.named):
+            is_system = path == "/" or any(is_within(path, root) for root in _SYSTEM)
+            if self.shows(path) and not is_system and not is_within(path, home) and os.path.isdir(path):
+                self.grants[path] = "private"
+                self.empty.add(path)
 
     def _show_project(self) -> None:
         policy = self._policy

@@ -16,7 +16,7 @@ CASES = {
 
 
 def real_home():
-    replace(access.AccessMap, "_hide_homes", lambda self: self.grants.update({self._policy.home: "ro"}))
+    replace(access.AccessMap, "_hide_other_homes", lambda self: self.grants.update({self._policy.home: "ro"}))
 
 
 def other_homes():
