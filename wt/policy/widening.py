@@ -207,9 +207,9 @@ def _shell(project: Layer, own: Layer, places: Places) -> Iterator[str]:
     """A session's program is shown to it, wherever that is installed."""
     shell = str(project.value("shell"))
     if "/" in shell and shell != own.value("shell"):
-        rule = PathRule("ro", shell, project.settings["shell"].origin)
-        # Where any other spelling leads depends on the working directory, or on links.
-        if shell != places.expand(shell) or any(wider_grants([rule], own, places)):
+        rule = PathRule("ro", places.expand(shell), project.settings["shell"].origin)
+        # Where `..` leads depends on the working directory, and on links.
+        if ".." in shell.split("/") or any(wider_grants([rule], own, places)):
             yield f"sets shell to {shell}"
 
 
