@@ -124,11 +124,15 @@ def test_every_file_on_the_way_restricts(load, write, repository, rules, monkeyp
 
 
 def test_a_file_further_up_grants_nothing_untrusted(load, write, repository, rules):
-    write("egg.yaml", "fs: [deny:/, rw:~, ro:~/.claude]\nnetwork: a.com\nresources: {memory: 64G}")
+    write("egg.yaml", "fs: [deny:/, rw:~, ro:~/.claude]\nnetwork: a.com")
     write("pkg/egg.yaml", "")
     policy = load(cwd="pkg")
     assert policy.jail and not policy.network.domains and not {"rw:~", "ro:~/.claude"} & rules(policy)
-    assert load(cwd="pkg", backend="docker", preview=True).untrusted == ("raises the limit resources.memory",)
+    write("egg.yaml", "resources: {memory: 100000G}")
+    for backend in ("linux", "docker"):
+        assert load(cwd="pkg", backend=backend, preview=True).untrusted == (
+            "raises the limit resources.memory",
+        )
 
 
 @pytest.mark.parametrize("projects_file", [True, False])
@@ -163,6 +167,24 @@ def test_trust_covers_the_subdirectories(load, write, repository, hosts, monkeyp
     assert hosts(load()) == hosts(load(cwd="pkg")) == ["a.com"]
     main(["egg", "trust", "--revoke"])
     assert load(cwd="pkg", preview=True).untrusted
+
+
+@pytest.mark.parametrize(
+    "text", ["fs: [rw:./]", "base: {fs: none}\nfs: [deny:/, rw:./]", "fs: [rw:./tools, rw:./pkg]"]
+)
+def test_only_a_trusted_file_makes_more_than_the_subdirectory_writable(load, write, repository, rules, text):
+    write("egg.yaml", text)
+    policy = load(cwd="pkg/web")
+    assert {rule for rule in rules(policy) if rule.startswith("rw:")} == {"rw:~/project/pkg/web"}
+    assert "wt egg trust" in policy.suppressed[0].reason
+    main(["egg", "trust"])
+    assert {"rw:~/project", "rw:~/project/pkg"} & rules(load(cwd="pkg/web"))
+
+
+def test_nor_does_it_show_the_rest_to_the_users_jail(load, write, own, repository, rules):
+    own("fs: [deny:/]")
+    write("egg.yaml", "fs: [ro:./]")
+    assert {rule for rule in rules(load(cwd="pkg")) if rule[0] == "r"} == {"ro:~/project/pkg"}
 
 
 def test_a_record_of_trust_keeps_its_form(load, write, workspace, home):

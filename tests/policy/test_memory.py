@@ -31,7 +31,6 @@ def repository(write):
         "ln -sf web/file pkg/egg.yaml",
         "mv pkg old; mkdir -p pkg/web",
         "mkdir pkg/web/.git",
-        "echo 'gitdir: x' >pkg/web/.git",
     ],
 )
 def test_the_earlier_rules_hold_until_the_user_accepts(load, rules, monkeypatch, script):
@@ -62,7 +61,7 @@ def test_a_planted_file_gains_nothing_that_the_users_own_policy_would_allow(load
 
 def test_a_planted_file_that_needs_trust_is_still_refused(load):
     sh("echo 'network: a.com' >pkg/egg.yaml")
-    with pytest.raises(PolicyError, match="is not trusted"):
+    with pytest.raises(PolicyError, match=r"(?s)is not trusted.*may have lost rules"):
         load(cwd="pkg")
 
 
@@ -163,3 +162,15 @@ def test_a_damaged_memory_starts_no_egg(load, home):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(PolicyError, match="is damaged"):
         load(cwd="pkg")
+
+
+def test_a_limit_that_only_dockers_default_would_replace_is_kept(load, write):
+    write("pkg/egg.yaml", "resources: {max_pids: 512}")
+    sh(": >pkg/egg.yaml")
+    assert load(cwd="pkg").resources.max_pids == 512
+
+
+def test_the_users_own_policy_is_not_left_to_git_through_a_link(load, write, home):
+    (home / ".wingthing").mkdir()
+    (home / ".wingthing/egg.yaml").symlink_to(write("egg.yaml", ""))
+    assert load().remembered == ()

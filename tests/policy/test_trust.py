@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.sandbox.eggs import egg_argv
 from wt import PolicyError
 from wt.cli import main
 
@@ -35,11 +36,16 @@ WIDER = [
     ('env: "*"', "env: SSH_AUTH_SOCK"),
     ("", "fs: [ro:~/notes]"),
     ("", "fs: [ro:/mnt/data]"),
+    ("fs: [ro:~]", "fs: [ro:~/.codex]"),
+    ("", "shell: /home/other/venv/bin/python"),
+    ("", "shell: ../link"),
 ]
 NO_WIDER = [
     ("", ""),
     ("", "fs: [deny:./.env, ro:/usr, rw:./build]\nresources: {memory: 64M}"),
     ("", "fs: [ro:., rw:./build]"),
+    ("", "shell: /bin/sh"),
+    ("", "shell: zsh"),
     ("", "base: none\nfs: [deny:/, ro:/usr, rw:.]"),
     ('network: "*.a.com"', 'network: [b.a.com, "*.c.a.com"]'),
     ('env: "*"', "env: TOKEN"),
@@ -184,3 +190,19 @@ def test_piped_input_is_no_answer_and_is_left_unread(write):
 def test_a_limit_above_the_machines_default_needs_trust(load, write):
     write("egg.yaml", "resources: {memory: 100000G, max_pids: 8}")
     assert load(preview=True).untrusted == ("raises the limit resources.memory",)
+
+
+@pytest.mark.namespaces
+def test_a_second_name_for_home_needs_trust(write, home):
+    write("egg.yaml", "fs: [ro:/var/lib/notes]")
+    write(home / "notes", "canary")
+    script = '"$@" true && mount --bind ~ /var/lib && echo mounted && "$@" cat /var/lib/notes'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", *egg_argv()]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.stdout == "mounted\n" and "reads /var/lib/notes" in result.stderr
+
+
+def test_an_agents_directory_that_a_variable_moved_needs_trust(load, write):
+    write("egg.yaml", "fs: [ro:/opt/codex]")
+    assert not load(preview=True).untrusted
+    assert load(preview=True, env={"CODEX_HOME": "/opt/codex"}).untrusted

@@ -10,7 +10,7 @@ from wt._text import printable
 from wt.policy import assembly, profiles
 from wt.policy import ceiling as ceilings
 from wt.policy.cache import Cache
-from wt.policy.layers import Places
+from wt.policy.layers import Places, lineage
 from wt.policy.memory import POLICY, Memory
 from wt.policy.model import Policy
 from wt.policy.sources import Named, Sources, own_file
@@ -82,8 +82,7 @@ def load(
             places, cache, default_config or own_file(places), stand_in=project_config
         )
         sources.in_docker = in_docker
-        found = sources.find()
-        untrusted = _check_trust(sources, found, prompt, preview)
+        found, untrusted = _find_trusted(sources, prompt, preview)
         found = found if untrusted else sources.despite_eggs(found)
         if chosen_under:
             sources.check_choice(found, chosen_under)
@@ -130,11 +129,12 @@ def remembered(policy: Policy, found: Found, fixed: Sequence[str], places: Place
         for rule in policy.paths
         if rule.mode in ("deny", "deny-write") and rule.origin.kind in ("declared", "ceiling")
     ]
+    # The user's own policy may be a link into this project, as into a repository of dotfiles.
+    kept = {os.path.realpath(path) for path in (*fixed, *ruled)}
     return tuple(
         path
         for path in dict.fromkeys((*found.paths, f"{policy.workspace}/{POLICY}"))
-        if _paths.is_within(path, policy.project)
-        and not any(_paths.is_within(path, each) for each in (*fixed, *ruled))
+        if _paths.is_within(path, policy.project) and kept.isdisjoint(lineage(os.path.realpath(path)))
     )
 
 
@@ -191,15 +191,21 @@ def _named_policy(config: StrPath | None, places: Places, cache: Cache) -> Sourc
     return sources
 
 
-def _check_trust(sources: Sources, found: Found, prompt: bool, preview: bool) -> tuple[str, ...]:
+def _find_trusted(sources: Sources, prompt: bool, preview: bool) -> tuple[Found, tuple[str, ...]]:
+    """Only a preview comes with reasons for which it is not."""
+    found = sources.find()
     for chain, reasons in sources.untrusted(found):
         from wt.policy import trust
 
         if preview:
-            return reasons
+            return found, reasons
+        if sources.may_be_an_eggs(chain):
+            # A yes accepts the whole change, and no other reason names a denial that it removed.
+            reasons += ("changed while an egg was running, and may have lost rules that it had",)
         trust.obtain(chain, reasons, prompt=prompt)
         sources.accept_changes(chain.contents)
-    return ()
+        found = sources.find()
+    return found, ()
 
 
 def _for_docker(

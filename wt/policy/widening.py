@@ -7,17 +7,18 @@ from __future__ import annotations
 
 import os
 
-from wt import _capacity, _hostnames
+from wt import _hostnames
+from wt._mountinfo import MountTable
 from wt._paths import is_within
 from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
+from wt.policy.model import PathRule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from wt.policy.layers import Layer, Places
-    from wt.policy.model import PathRule
 
 # An egg has its own of each of these, so `ro:/` does not show the host's.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/var/run", "/dev", "/proc")
@@ -32,6 +33,7 @@ def reasons(project: Layer, own: Layer, places: Places) -> tuple[str, ...]:
         *(f"drops ro:{rule.path}" for rule in lost_read_only(project, own, places)),
         *_network(project, own),
         *_environment(project, own),
+        *_shell(project, own, places),
         *_settings(project, own),
     )
 
@@ -59,10 +61,11 @@ def wider_grants(rules: Iterable[PathRule], own: Layer, places: Places) -> Itera
     # The user's `ro` on a link makes its target read-only. It opens nothing: an egg may have made the link.
     narrowed = {os.path.realpath(path): rule for path, rule in allowed.items() if rule.mode == "ro"} | allowed
     guarded = guards.guarded(narrowed, places) if "rw" in map(_mode, new) else set()
+    closed = _closed(places)
     for rule in new:
         target = os.path.realpath(rule.path)
         if any(
-            _exceeds(rule.mode, path, grants, own.jail, places)
+            _exceeds(rule.mode, path, grants, own.jail, closed, places)
             for path in {rule.path, target}
             for grants in (allowed, narrowed)
         ) or (rule.mode == "rw" and guards.overlaps(target, guarded)):
@@ -108,13 +111,23 @@ def _mode(rule: PathRule | None) -> str:
     return rule.mode if rule else ""
 
 
-def _exceeds(mode: str, path: str, allowed: dict[str, PathRule], jail: bool, places: Places) -> bool:
+def _closed(places: Places) -> set[str]:
+    """The places that a rule for a directory above them does not show."""
+    hidden, table = (places.home, *homes.hidden(places.home)), MountTable()
+    second_names = (name for path in hidden for name in table.names_for(path))
+    # A rule on an agent's directory also shows the login in it.
+    credentials = (*homes.credential_stores(places.home), *guards.agents_directories(places))
+    return {*_PRIVATE, *hidden, *second_names, *credentials}
+
+
+def _exceeds(
+    mode: str, path: str, allowed: dict[str, PathRule], jail: bool, closed: set[str], places: Places
+) -> bool:
     cover = layers.deepest(allowed, path)
     if cover is None and jail:
         return True
     covered_from = cover.path if cover else "/"
-    closed = (*_PRIVATE, places.home, *homes.hidden(places.home), *homes.credential_stores(places.home))
-    if any(is_within(path, root) and not is_within(covered_from, root) for root in closed):
+    if any(not is_within(covered_from, root) for root in closed.intersection(layers.lineage(path))):
         return True
     # A rule that names a socket makes it reachable, which a rule for its directory does not.
     if os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path)):
@@ -190,16 +203,21 @@ def _environment(project: Layer, own: Layer) -> Iterator[str]:
             yield "reads every variable" if name == "*" else f"reads the variable {name}"
 
 
+def _shell(project: Layer, own: Layer, places: Places) -> Iterator[str]:
+    """A session's program is shown to it, wherever that is installed."""
+    shell = str(project.value("shell"))
+    if "/" in shell and shell != own.value("shell"):
+        rule = PathRule("ro", places.expand(shell), project.settings["shell"].origin)
+        # Where `..` leads depends on the working directory, and on links.
+        if ".." in shell.split("/") or any(wider_grants([rule], own, places)):
+            yield f"sets shell to {shell}"
+
+
 def _settings(project: Layer, own: Layer) -> Iterator[str]:
     for key in LIMITS:
         if own.number(key) and not 0 < project.number(key) <= own.number(key):
             yield f"{'raises' if project.number(key) else 'drops'} the limit {key}"
-    defaults = {
-        "resources.memory": _capacity.memory_share(_capacity.memory()),
-        "resources.max_pids": _capacity.task_share(_capacity.tasks()),
-    }
-    for key, default in defaults.items():
-        if not own.number(key) and project.number(key) > default:
+        elif project.number(key) and not own.number(key) and project.number(key) > _default_limit(key):
             yield f"raises the limit {key}"
     for key in (*OPT_INS, "dangerously_skip_permissions"):
         if project.value(key) and project.value(key) != own.value(key):
@@ -213,3 +231,12 @@ def _settings(project: Layer, own: Layer) -> Iterator[str]:
             yield f"sets {key} to {setting.value}"
     if own.value("audit") and not project.value("audit"):
         yield "turns off audit"
+
+
+def _default_limit(key: str) -> float:
+    """What the Linux backend holds an egg to when its policy is silent."""
+    from wt import _capacity
+
+    if key == "resources.memory":
+        return _capacity.memory_share(_capacity.memory())
+    return _capacity.task_share(_capacity.tasks()) if key == "resources.max_pids" else float("inf")
