@@ -473,3 +473,13 @@ def test_an_egg_that_ends_leaves_the_hosts_running_rebase_alone(home, repository
             (home / "go").touch()
     assert host("cat ~/log") == "step\n" * 3
     assert "read it first: .git/rebase-merge/git-rebase-todo" in notes
+
+
+def test_the_repositories_of_a_test_suite_are_quiet(repository, ran):
+    with running_shell() as egg:
+        egg.ask("git init -q kept; git -C kept config commit.gpgSign false")
+        egg.ask(f"git init -q gone; {hook('gone/.git/hooks/pre-commit', ran)}")
+        eventually(aside)
+        egg.ask("rm -rf gone")
+        assert "wt:" not in egg.finish()
+    assert host("git -C kept config commit.gpgsign") == "false\n"

@@ -256,7 +256,8 @@ class Autorun(Errand):
     def _report(self, book: Ledger, shown: Iterable[str]) -> list[str]:
         store, problems, self._problems = Store(book), self._problems, {}
         notes = []
-        if aside := [entry.path for entry in store.entries(store.ids() - self._earlier)]:
+        new = [entry.path for entry in store.entries(store.ids() - self._earlier)]
+        if aside := [path for path in new if not _is_in_removed_repository(path)]:
             notes.append(
                 f"set aside, since the host would run it unasked: {self._listed(aside)}\n"
                 "fix: `wt egg accept` shows it, and restores what you want"
@@ -281,6 +282,11 @@ class Autorun(Errand):
 
 def _is_exposed(directory: str, eggs: Sequence[Reach]) -> bool:
     return any(egg.exposes(directory, "?") for egg in eggs)
+
+
+def _is_in_removed_repository(path: str) -> bool:
+    checkout, dot_git, _ = path.rpartition("/.git/")
+    return bool(dot_git) and not os.path.lexists(f"{checkout}/.git")
 
 
 def _is_repository(directory: str) -> bool:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from wt.sandbox.autorun.search import Item, Search
 
 _STRATEGIES = (b"ort", b"recursive", b"resolve", b"octopus", b"ours", b"subtree")
+# Test suites turn these off in the repositories that they make.
+_SWITCHES = ("commit.gpgsign", "tag.gpgsign", "core.fsmonitor")
 _IN_EGGS_ONLY = (
     f"exec test -d {copies.LINKED_AT} || exec echo 'wt: a command was set aside; see wt egg accept'; eval "
 )
@@ -67,7 +69,7 @@ def _runs_nothing(path: str, key: str, value: str | None, search: Search) -> boo
         superproject, modules, _ = directory.partition("/modules/")
         is_inside = is_within(checkout, superproject.partition("/.git")[0]) or checkout in search.checkouts
         return bool(modules) and is_inside and config.runs_nothing(key, value)
-    return config.runs_nothing(key, value)
+    return config.runs_nothing(key, value) or (key in _SWITCHES and value == "false")
 
 
 def _names_no_other_strategy(content: bytes) -> bool:
