@@ -105,31 +105,50 @@ class _Parent:
 
 
 def remove_tree(path: str) -> None:
-    """Also where an egg has taken the permissions away, as Go does, and however deep it is."""
+    """Also where an egg has taken the permissions away, as Go does, and however deep it is.
+
+    What Docker's daemon has left as root may stay. Then all else is removed before the error is raised.
+    """
     pending = [path] if os.path.lexists(path) else []
+    emptied = []
     while pending:
-        directory = pending[-1]
-        try:
-            os.rmdir(directory)
-            pending.pop()
-            continue
-        except OSError:
-            handle = _usable(os.open(directory, _HANDLE | os.O_DIRECTORY))
-        try:
-            with os.scandir(f"/proc/self/fd/{handle}") as listing:
-                entries = list(listing)
-            if not entries:
-                os.rmdir(pending.pop())
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    # Brought to the top, so that no path grows longer than the kernel takes.
-                    os.close(_enter(handle, entry.name, False))
-                    pending.append(f"{path}/{os.urandom(8).hex()}")
-                    os.rename(entry.path, pending[-1])
-                else:
-                    os.unlink(entry.path)
-        finally:
-            os.close(handle)
+        if not _remove_if_empty(directory := pending.pop()):
+            pending += _hoist_entries(directory, path)
+            emptied.append(directory)
+    for directory in emptied[:0:-1]:
+        _remove_if_empty(directory)
+    if emptied:
+        os.rmdir(path)
+
+
+def _hoist_entries(directory: str, top: str) -> list[str]:
+    """Remove its files, and bring its directories to the top, so that no path grows too long to use."""
+    hoisted = []
+    handle = _usable(os.open(directory, _HANDLE | os.O_DIRECTORY))
+    try:
+        with os.scandir(f"/proc/self/fd/{handle}") as listing:
+            entries = list(listing)
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry.path)
+            elif not _remove_if_empty(entry.path):
+                os.close(_enter(handle, entry.name, False))
+                try:
+                    os.rename(entry.path, moved := f"{top}/{os.urandom(8).hex()}")
+                except PermissionError:
+                    continue
+                hoisted.append(moved)
+    finally:
+        os.close(handle)
+    return hoisted
+
+
+def _remove_if_empty(directory: str) -> bool:
+    try:
+        os.rmdir(directory)
+    except OSError:
+        return False
+    return True
 
 
 def _enter(parent: int, name: str, create: bool) -> int:

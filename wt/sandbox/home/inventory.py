@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 from dataclasses import dataclass
@@ -58,7 +59,9 @@ def _remove_parts(directory: str) -> None:
     for part in _PARTS:
         try:
             remove_tree(f"{directory}/{part}")
-        except PermissionError:
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY:
+                raise
             # Docker's daemon can leave a few empty files of root's in an overlay's work directory.
             os.rename(f"{directory}/{part}", f"{directory}/left-by-docker-{os.urandom(4).hex()}")
 
