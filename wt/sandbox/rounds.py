@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from wt.sandbox.errand import Errand
     from wt.sandbox.survey import Survey
 
-# IN_MODIFY, IN_ATTRIB, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE and IN_DELETE; IN_ONLYDIR and IN_DONT_FOLLOW.
-_MASK = 0x2 | 0x4 | 0x40 | 0x80 | 0x100 | 0x200 | 0x01000000 | 0x02000000
+_IN_MOVED_FROM, _IN_MOVED_TO, _IN_DELETE = 0x40, 0x80, 0x200
 _IN_ISDIR, _IN_IGNORED = 0x40000000, 0x8000
+# The others are IN_MODIFY, IN_ATTRIB and IN_CREATE; IN_ONLYDIR and IN_DONT_FOLLOW.
+_MASK = _IN_MOVED_FROM | _IN_MOVED_TO | _IN_DELETE | 0x2 | 0x4 | 0x100 | 0x01000000 | 0x02000000
 _EVENT = struct.Struct("iIII")
 # A build changes the workspace all the time. Resting this many times a round's length leaves it the CPU.
 _REST_FACTOR = 30
@@ -124,10 +125,12 @@ class _Changes:
             changed.add(directory)
             if mask & _IN_IGNORED:
                 self._watched.discard(self._paths.pop(number))
-            elif mask & _IN_ISDIR and mask & 0x40:
-                # A directory has moved, with watches that now stand for other paths.
+            elif mask & _IN_ISDIR:
                 name = os.fsdecode(events[offset - length : offset].rstrip(b"\0"))
-                self._forget(f"{directory}/{name}")
+                if mask & _IN_MOVED_FROM:  # with watches that now stand for other paths
+                    self._forget(f"{directory}/{name}")
+                elif mask & (_IN_DELETE | _IN_MOVED_TO):  # IN_IGNORED waits while the old one is held open
+                    self._watched.discard(f"{directory}/{name}")
         return changed if changed and self.is_whole else None
 
     def close(self) -> None:
