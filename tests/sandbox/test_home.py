@@ -145,6 +145,24 @@ def test_hard_links_within_the_workspace_are_left_alone(workspace):
     assert (built.stat().st_ino, built.stat().st_nlink) == (inode, 2)
 
 
+def test_eggs_that_start_together_each_find_whole_copies(home, workspace):
+    for number in range(300):
+        os.link(plant(home / f"cache/{number}", "x" * 50_000), workspace / str(number))
+    argv = egg_argv("sh", "-c", "cat * | wc -c")
+    eggs = [subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) for _ in range(4)]
+    assert [egg.communicate()[0] for egg in eggs] == ["15000000\n"] * 4
+    assert [path.stat().st_nlink for path in workspace.iterdir()] == [1] * 300
+
+
+def test_an_egg_in_a_subdirectory_of_a_clone_cannot_change_the_originals_objects(home, workspace):
+    subprocess.run(["git", "init", "-q"], check=True)
+    original = plant(home / "original/.git/objects/pack/file")
+    os.link(original, workspace / ".git/objects/pack/file")
+    (workspace / "package").mkdir()
+    output("echo x >> ../.git/objects/pack/file", cwd=workspace / "package")
+    assert original.read_text() == "canary"
+
+
 def test_a_hard_link_that_the_host_makes_during_a_run_is_parted(flags, home, workspace):
     cached = plant(home / "cached")
     with running_shell(flags=flags) as egg:

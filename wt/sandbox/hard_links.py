@@ -6,6 +6,7 @@ an egg that wrote to its .venv would write to the host's cache, and to every pro
 
 from __future__ import annotations
 
+import fcntl
 import marshal
 import os
 import stat
@@ -13,7 +14,9 @@ import stat
 from wt._errors import EnforcementError
 from wt._paths import is_within
 from wt._text import tell
+from wt.sandbox import projects
 from wt.sandbox.errand import Errand
+from wt.sandbox.git.paths import shared_directory
 from wt.sandbox.linux import kernel
 from wt.sandbox.owned import Owned
 
@@ -36,7 +39,11 @@ class HardLinks(Errand):
         # A workspace that holds HOME holds the other projects too.
         if access.at(workspace) != "rw" or is_within(self.policy.home, workspace):
             return
-        self._access, self._survey = access, self.session.survey()
+        self._access, self._surveys = access, [self.session.survey()]
+        # An egg in a subdirectory or a linked worktree also writes the repository's objects.
+        shared = shared_directory(workspace)
+        if shared and not is_within(shared, workspace) and access.at(shared) == "rw":
+            self._surveys.append(self.session.survey(shared))
         self._kept = Owned(self.session.project.directory)
         try:
             self._saved = marshal.loads(self._kept.read("unlinked", _MOST_RECORD_BYTES) or b"")
@@ -54,8 +61,8 @@ class HardLinks(Errand):
             self._part_all(is_starting=False)
 
     def _part_all(self, *, is_starting: bool) -> None:
-        survey, before = self._survey, self._checked
-        versions = {directory: survey.version(directory) for directory in survey.directories()}
+        before = self._checked
+        versions = {each: survey.version(each) for survey in self._surveys for each in survey.directories()}
         changed = [
             each for each, version in versions.items() if version is None or before.get(each) != version
         ]
@@ -65,17 +72,27 @@ class HardLinks(Errand):
         size = sum(status.st_size for status, _ in shared)
         if is_starting and size > _MOST_BYTES_IN_SILENCE:
             tell(f"copying {size >> 20} MiB of the workspace, once, which is hard-linked to files outside it")
-        for status, names in shared:
-            try:
-                _part(status, names)
-            except _GONE:
-                continue
-            except OSError as error:
-                raise EnforcementError(
-                    f"cannot copy {names[0]}, a hard link to a file outside the workspace: {error.strerror}",
-                    "make room for a copy, or remove it",
-                ) from error
+        if shared:
+            self._part_alone(shared)
         self._checked = versions
+
+    def _part_alone(self, shared: list[tuple[os.stat_result, list[str]]]) -> None:
+        """Eggs that start together would put each other's half-made copies in place."""
+        self._kept.make_directory("copying")
+        lock = projects.lock(f"{self._kept.path}/copying", fcntl.LOCK_EX)
+        try:
+            for status, names in shared:
+                try:
+                    _part(status, names)
+                except _GONE:
+                    continue
+        except OSError as error:
+            raise EnforcementError(
+                f"cannot copy {names[0]}, a hard link to a file outside the workspace: {error.strerror}",
+                "make room for a copy, or remove it",
+            ) from error
+        finally:
+            os.close(lock)
 
     def _shared_in(self, directories: Iterable[str]) -> list[tuple[os.stat_result, list[str]]]:
         """The files with more names than these directories hold, and those of the names that eggs write."""
@@ -91,7 +108,7 @@ class HardLinks(Errand):
     def _linked(self, directories: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
         user = os.geteuid()
         for directory in directories:
-            for name in self._survey.files(directory):
+            for name in (name for survey in self._surveys for name in survey.files(directory)):
                 try:
                     status = os.lstat(f"{directory}/{name}")
                 except OSError:
