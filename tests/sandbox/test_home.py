@@ -251,6 +251,17 @@ def test_programs_on_path_run_and_bring_nothing_else(flags, home):
     assert output(script, flags=flags, env=environment).split() == ["one", "two", "three", "four", "five"]
 
 
+def test_home_behind_a_link_keeps_its_programs_and_settings(home, workspace):
+    link = "/usr/src/me"
+    program(home / "tools/one")
+    plant(home / ".npmrc", f"cafile={link}/ca.pem")
+    plant(home / "ca.pem", "certificate")
+    script = f'mount -t tmpfs -o mode=755 none /usr/src; ln -s {home} {link}; exec "$@"'
+    argv = ["unshare", "-rm", "sh", "-ec", script, "sh", *egg_argv("sh", "-c", f"one; cat {link}/ca.pem")]
+    environment = with_path(f"{link}/tools") | {"HOME": link}
+    assert subprocess.check_output(argv, env=environment, text=True) == "ran\ncertificate"
+
+
 def test_a_directory_on_path_that_another_projects_egg_made_a_link_shows_nothing(home, workspace):
     plant(home / "private/key")
     (home / "other").mkdir()

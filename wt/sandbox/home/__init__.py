@@ -14,6 +14,7 @@ from wt._paths import is_within
 from wt.policy import toolchains
 from wt.sandbox.errand import Errand
 from wt.sandbox.home import programs, settings, stores, urls
+from wt.sandbox.links import resolve
 from wt.sandbox.owned import Owned
 
 TYPE_CHECKING = False
@@ -34,6 +35,9 @@ class Home(Errand):
             Owned(kept).make_directory("home")
             own = Owned(f"{kept}/home")
             access.substitute(policy.home, own.path, writable=True)
+            # Settings and the account database may know HOME by a name that leads through a link.
+            if (usual := resolve(os.environ.get("HOME", ""))).path == policy.home:
+                access.links.update(usual.links)
         trees = programs.show(policy, access, self.session.executable)
         self._layers = stores.Layers(kept, policy.backend)
         for store in list(stores.choose(policy, access, trees)):

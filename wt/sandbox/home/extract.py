@@ -53,6 +53,8 @@ class Extract:
         home = self._policy.home
         for value in self._named:
             path = os.path.normpath(home + value[1:] if value.startswith("~/") else value)
+            if os.path.isabs(path) and not is_within(path, home):
+                path = os.path.realpath(path)  # HOME may be behind a link
             if (
                 is_within(path, home)
                 and not self._access.shows(path)

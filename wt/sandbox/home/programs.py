@@ -42,7 +42,7 @@ class _Programs:
             if target := self._follow(resolve(tree)):
                 self._grant(target)
         for directory in self._policy.search_path.split(":"):
-            if directory.startswith("/") and self._may_be_hidden(directory) and os.path.isdir(directory):
+            if directory.startswith("/") and os.path.isdir(directory):
                 self._show_directory(directory)
         if executable:
             self._show_program(executable)
@@ -52,10 +52,13 @@ class _Programs:
         return self._shown
 
     def _show_directory(self, directory: str) -> None:
-        if not (target := self._follow(resolve(directory))):
+        resolved = resolve(directory)
+        names = (directory, *resolved.links, resolved.path)
+        if not any(map(self._may_be_hidden, names)) or not (target := self._follow(resolved)):
             return
         self._show_tree_of(target)
-        if directory.removeprefix(self._home + "/") in _LINK_FARMS and self._access.at(target) == "ro":
+        is_a_link_farm = any(name.removeprefix(self._home + "/") in _LINK_FARMS for name in names)
+        if is_a_link_farm and self._access.at(target) == "ro":
             with os.scandir(target) as entries:
                 for entry in entries:
                     if entry.is_symlink():
