@@ -15,6 +15,8 @@ URL = "https://me:secret@mirror.test/a"
 FILES = {
     "$PIP_CONFIG_FILE": f"[global]\nextra_index_url =\n  {URL}\n  {URL}\nclient-cert = secret\n# secret\n",
     "$NPM_CONFIG_USERCONFIG": f'@a:registry = "{URL}" ; secret\n//mirror.test/:_authToken=secret',
+    "$XDG_CONFIG_HOME/pnpm/auth.ini": f"registry={URL}\n//mirror.test/:_authToken=secret\n",
+    "$XDG_CONFIG_HOME/pnpm/config.yaml": f"registries:\n  default: {URL}\n_auth:\n  a: secret\n",
     "$GOENV": f"GOPROXY={URL}|{URL},direct\nGOAUTH=secret\n",
     "$CARGO_HOME/config": f'[registries."a b"]\nindex = "{URL}"\ntoken = "secret"\n[env]\nKEY = "secret"\n',
     "$XDG_CONFIG_HOME/uv/uv.toml": f'[[index]]\nurl = "{URL}?key=secret"\npassword = "secret"\n',
@@ -39,6 +41,12 @@ def test_the_address_is_copied_and_no_secret(place, tmp_path):
     assert "https://mirror.test/a" in clean
     assert "secret" not in clean
     assert copy(place, FILES[place].replace("\n", "\r\n").encode("utf-8-sig"), tmp_path) == clean
+
+
+@pytest.mark.parametrize("place", ["$PIP_CONFIG_FILE", "$NPM_CONFIG_USERCONFIG"])
+def test_an_old_editors_encoding_and_line_ends_lose_nothing(place, tmp_path):
+    old = f"# café\n{FILES[place]}".replace("\n", "\r").encode("latin-1")
+    assert copy(place, old, tmp_path) == copy(place, FILES[place].encode(), tmp_path)
 
 
 def test_toml_keeps_its_structure(tmp_path):

@@ -21,7 +21,7 @@ _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/u
 # Under HOME. This list only narrows a rule such as `ro:~`: without one, none of HOME is shown.
 _CREDENTIAL_STORES = """
     .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli .config/github-copilot
-    .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials .config/pnpm/auth.ini .cargo/credentials
+    .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials .cargo/credentials
     .cargo/credentials.toml .gem/credentials .m2/settings-security.xml .gradle/gradle.properties
     .config/composer/auth.json .config/gcloud .azure .oci .config/doctl .config/rclone .s3cfg .boto
     .config/containers/auth.json .terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json

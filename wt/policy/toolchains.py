@@ -137,10 +137,17 @@ TOOLCHAINS = {
     ),
     "pnpm": Toolchain(
         usual=(("PNPM_HOME", f"{_DATA}/pnpm"),),
-        stores=f"$PNPM_HOME/store {_CACHE}/pnpm",
+        programs="$PNPM_HOME/global",
+        stores=f"$PNPM_HOME/store $PNPM_HOME/.tools $PNPM_HOME/package-manager-store {_CACHE}/pnpm",
         # Where it cannot make hard links it would start another store, and refuse what the host installed.
         settings=(
             Settings(f"{_CONFIG}/pnpm/rc", "lines", _NPM, "cafile", "store-dir=~/.local/share/pnpm/store"),
+            Settings(f"{_CONFIG}/pnpm/auth.ini", "lines", _NPM, "cafile"),
+            Settings(
+                f"{_CONFIG}/pnpm/config.yaml",
+                "yaml",
+                "registry registries.default registries.@* ignoreScripts minimumReleaseAge* trustPolicy",
+            ),
         ),
         presets=(("pnpm_config_store_dir", "~/.local/share/pnpm/store"),),
     ),

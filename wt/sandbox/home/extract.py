@@ -40,13 +40,14 @@ class Extract:
         if settings.format == "git":
             return self._git()
         try:
-            text = _read(source).decode("utf-8-sig")
+            # Most of the tools let a comment be in any encoding.
+            text = _read(source).decode("utf-8-sig", "surrogateescape")
             copy: str = getattr(self, f"_{settings.format}")(text)
         except (ValueError, RecursionError, configparser.Error, ElementTree.ParseError):
             raise ValueError(
                 f"it is not a valid {settings.format.upper()} file of at most 1 MiB, in UTF-8"
             ) from None
-        return (f"{settings.preset}\n{copy}" if settings.preset else copy).encode()
+        return (f"{settings.preset}\n{copy}" if settings.preset else copy).encode(errors="surrogateescape")
 
     def named_files(self) -> Iterator[tuple[str, bytes]]:
         """The files in HOME that the copy names, by their names there."""
@@ -105,7 +106,7 @@ class Extract:
 
     def _ini(self, text: str) -> str:
         read, written = configparser.RawConfigParser(strict=False), configparser.RawConfigParser()
-        read.read_string(text)
+        read.read_file(text.splitlines())
         # pip takes `index_url` and `--index-url` for `index-url`.
         sections = {
             section: {key.replace("_", "-").lstrip("-"): value for key, value in read.items(section)}
