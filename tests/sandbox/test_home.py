@@ -247,8 +247,33 @@ def test_programs_on_path_run_and_bring_nothing_else(flags, home):
     ):
         plant(home / name)
     environment = with_path(home / "tools/one/bin", home / ".cargo/bin", home / "other/bin", home)
-    script = f"one; two; three; four; five; test -w ~/.cargo/bin/four && echo writable; {FIND}"
+    script = f"one; two; three; four; five; test -w ~/other/bin/five && echo writable; {FIND}"
     assert output(script, flags=flags, env=environment).split() == ["one", "two", "three", "four", "five"]
+
+
+@pytest.mark.parametrize(
+    "place", [".local/bin", ".local/lib", ".local/share/uv/python", ".cargo/bin", "go/bin"]
+)
+def test_what_an_egg_installs_lies_over_the_hosts_programs(flags, home, place):
+    hosts = program(home / place / "hosts")
+    (home / ".local/bin").mkdir(parents=True, exist_ok=True)
+    options = {"flags": flags, "env": with_path(home / ".cargo/bin", home / "go/bin")}
+    output(f"cd ~/{place}; echo echo more >> hosts; cp hosts own", **options)
+    assert output(f"~/{place}/own", **options) == "ran\nmore\n"
+    assert [path.read_text() for path in hosts.parent.iterdir()] == ["#!/bin/sh\necho ran\n"]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "from wt.sandbox.home import stores; stores._UNFIT = ''",
+        "from wt.sandbox.linux import kernel; new = kernel.new_filesystem\n"
+        "kernel.new_filesystem = lambda kind, *a, **b: new(kind.replace('overlay', 'none'), *a, **b)",
+    ],
+)
+def test_programs_still_run_where_nothing_can_be_layered(home, workspace, patch):
+    program(home / ".local/bin/hosts")
+    assert output("hosts && ! test -w ~/.local/bin", patch=patch) == "ran\n"
 
 
 def test_home_behind_a_link_keeps_its_programs_and_settings(home, workspace):

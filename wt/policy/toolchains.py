@@ -36,6 +36,8 @@ class Toolchain(Record):
     usual: tuple[tuple[str, str], ...] = ()
     # Trees that are shown read-only.
     programs: str = ""
+    # Where a project's work installs programs. If it is shown, the project's own lie over the host's.
+    installs: str = ""
     # Downloads: the host's are shown beneath the project's own. A cache of builds holds other projects' code.
     stores: str = ""
     # Directories without which it fails, to be the egg's own even when a rule shows the real HOME.
@@ -83,6 +85,7 @@ TOOLCHAINS = {
     ),
     "pip": Toolchain(
         usual=(("PIP_CACHE_DIR", f"{_CACHE}/pip"), ("PIP_CONFIG_FILE", f"{_CONFIG}/pip/pip.conf")),
+        installs="~/.local/bin ~/.local/lib",
         stores="$PIP_CACHE_DIR",
         settings=(
             Settings("$PIP_CONFIG_FILE", "ini", _PIP, "*.cert"),
@@ -97,6 +100,7 @@ TOOLCHAINS = {
             ("UV_TOOL_DIR", f"{_DATA}/uv/tools"),
         ),
         programs="$UV_PYTHON_INSTALL_DIR $UV_TOOL_DIR",
+        installs="$UV_PYTHON_INSTALL_DIR $UV_TOOL_DIR",
         stores="$UV_CACHE_DIR",
         settings=(
             Settings(
@@ -169,6 +173,7 @@ TOOLCHAINS = {
     "rust": Toolchain(
         usual=(("CARGO_HOME", "~/.cargo"), ("RUSTUP_HOME", "~/.rustup")),
         programs="$RUSTUP_HOME",
+        installs="$CARGO_HOME/bin",
         stores="$CARGO_HOME/registry $CARGO_HOME/git",
         settings=tuple(
             Settings(
@@ -184,6 +189,7 @@ TOOLCHAINS = {
     "go": Toolchain(
         usual=(("GOPATH", "~/go"), ("GOMODCACHE", "$GOPATH/pkg/mod"), ("GOENV", f"{_CONFIG}/go/env")),
         programs="~/sdk/go ~/.goenv",
+        installs="$GOPATH/bin",
         stores="$GOMODCACHE $GOPATH/pkg/sumdb",
         settings=(
             Settings(

@@ -33,6 +33,8 @@ class Mount(Record):
     source: str = ""
     beneath: tuple[str, ...] = ()
     work: str = ""
+    # If the layers cannot be mounted, the last of `beneath` is shown read-only, and not `source`.
+    needs_beneath: bool = False
 
     def is_directory(self) -> bool:
         if self.kind in ("layered", "private", "empty"):

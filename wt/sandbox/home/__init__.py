@@ -1,6 +1,6 @@
 """The egg's own HOME. Whatever is in the real one is of four kinds, which policy/toolchains.py tells apart.
 
-programs    shown read-only
+programs    shown read-only, or beneath what the project's eggs install
 stores      what the host has downloaded, beneath what the project's eggs have
 settings    copied, without credentials
 the rest    absent

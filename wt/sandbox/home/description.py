@@ -30,10 +30,13 @@ def describe(policy: Policy) -> Iterator[tuple[str, str]]:
     if policy.project != policy.workspace:
         yield f"ro:{policy.project}", "the rest of the repository"
     trees = programs.show(policy, access, "")
-    for path in sorted(trees):
+    chosen = list(stores.choose(policy, access, trees))
+    for path in sorted(trees.difference(store.path for store in chosen)):
         yield f"ro:{path}", "programs"
-    for store in stores.choose(policy, access, trees):
-        if store.hosts:
+    for store in chosen:
+        if store.is_programs:
+            yield f"layered:{store.path}", "this project's programs, over yours"
+        elif store.hosts:
             yield f"layered:{store.path}", f"this project's downloads, over those in {store.hosts}"
         else:
             yield f"own:{store.path}", "this project's own"

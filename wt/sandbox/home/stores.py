@@ -35,6 +35,8 @@ class Store(Record):
     hosts: str
     # What the project keeps it under.
     name: str
+    # Where nothing can be layered, the host's programs matter more than the egg's own.
+    is_programs: bool = False
 
 
 def choose(policy: Policy, access: AccessMap, trees: set[str]) -> Iterator[Store]:
@@ -52,11 +54,20 @@ def choose(policy: Policy, access: AccessMap, trees: set[str]) -> Iterator[Store
         )
         return holder in (policy.home, *trees, "/") or is_a_dotfile
 
+    def has_rule(*places: str) -> bool:
+        """No mount can hide a part of a layer, so a rule for a part keeps the whole of it out."""
+        ruled = (*access.denied, *access.named, *access.frozen)
+        return "deny" in map(access.at, places) or any(is_within(a, b) for a in ruled for b in places)
+
     for place in toolchains.words("scratch"):
         path = toolchains.locate(place, policy.home, {})
         if access.at(path) == "ro" and is_free(path):
             yield Store(path, "", _name(place))
     host, inside = dict(policy.toolchain_variables), dict(policy.environment)
+    for place in toolchains.words("installs"):
+        path = toolchains.locate(place, policy.home, {})
+        if path in trees and access.at(path) == "ro" and is_free(path) and not has_rule(path):
+            yield Store(path, path, _name(place), is_programs=True)
     for place in toolchains.words("stores"):
         path, source = (toolchains.locate(place, policy.home, environ) for environ in (inside, host))
         if not os.path.isdir(source):
@@ -66,10 +77,7 @@ def choose(policy: Policy, access: AccessMap, trees: set[str]) -> Iterator[Store
         if any(is_within(path, link) for link in access.links):
             path = resolve(path).path
         resolved = resolve(source)
-        places, ruled = (path, source, resolved.path), (*access.denied, *access.named, *access.frozen)
-        # No mount can hide a part of a layer, so a rule for a part keeps the whole store out.
-        has_rule = "deny" in map(access.at, places) or any(is_within(a, b) for a in ruled for b in places)
-        if is_free(path) and not has_rule and not access.planted_link(resolved):
+        if is_free(path) and not has_rule(path, source, resolved.path) and not access.planted_link(resolved):
             yield Store(path, resolved.path, _name(place))
 
 
@@ -89,14 +97,16 @@ class Layers:
         os.makedirs(changes, 0o700, exist_ok=True)
         holder = access.table.holder(changes)
         if holder and holder.filesystem.startswith(_UNFIT):
-            access.substitute(store.path, changes, writable=True)
+            if not store.is_programs:
+                access.substitute(store.path, changes, writable=True)
             return
         if self._backend == "linux":
             remove_tree(f"{work}/work")  # a volatile overlay leaves a mark there that forbids the next
         os.makedirs(work, 0o700, exist_ok=True)
         lasting = f"{self._slots}/0/{store.name}/changes"
         beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
-        access.place(Mount("layered", store.path, source=changes, beneath=(*beneath, store.hosts), work=work))
+        mount = Mount("layered", store.path, source=changes, beneath=(*beneath, store.hosts), work=work)
+        access.place(mount.replace(needs_beneath=store.is_programs))
 
     def release(self) -> None:
         if self._lock >= 0:

@@ -158,8 +158,9 @@ class Root:
                 index="off",
             )
         except OSError:
-            # Some file systems cannot be layered. The egg then has only its own downloads.
-            self._bind(mount.source, mount.path, writable=True)
+            # Some file systems cannot be layered.
+            only = mount.beneath[-1] if mount.needs_beneath else mount.source
+            self._bind(only, mount.path, writable=not mount.needs_beneath)
         else:
             self._attach(tree, mount.path, writable=True)
             os.close(tree)
