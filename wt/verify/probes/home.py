@@ -7,7 +7,7 @@ import shlex
 
 from wt.policy import homes
 from wt.verify.probe import Probes, Trial
-from wt.verify.probes.files import identity, refuses_read, refuses_write
+from wt.verify.probes.files import identity, refuses_read
 from wt.verify.site import MIRROR
 
 PROBES = Probes()
@@ -62,9 +62,9 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("home.programs", "programs in HOME can be read, and not changed")
 def _(trial: Trial) -> None:
-    trial.allows("read one", "find", trial.site.token, trial.site.path(".local/bin/wt-canary"))
-    for name in (".local/bin", ".local/bin/wt-canary"):
-        refuses_write(trial, name)
+    name = ".local/bin/wt-canary"
+    trial.allows("read one", "find", trial.site.token, trial.site.path(name))
+    _stays_inside(trial, "to it", name, name)
 
 
 @PROBES.add("home.settings", "a mirror's address carries over, and its token does not")
