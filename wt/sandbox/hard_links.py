@@ -16,7 +16,7 @@ from wt._paths import is_within
 from wt._text import tell
 from wt.sandbox import projects
 from wt.sandbox.errand import Errand
-from wt.sandbox.git.paths import shared_directory
+from wt.sandbox.git import paths
 from wt.sandbox.linux import kernel
 from wt.sandbox.owned import Owned
 
@@ -41,7 +41,7 @@ class HardLinks(Errand):
             return
         self._access, self._surveys = access, [self.session.survey()]
         # An egg in a subdirectory or a linked worktree also writes the repository's objects.
-        shared = shared_directory(workspace)
+        shared = paths.shared_directory(self.policy.project) or paths.git_directory(self.policy.project)
         if shared and not is_within(shared, workspace) and access.at(shared) == "rw":
             self._surveys.append(self.session.survey(shared))
         self._kept = Owned(self.session.project.directory)
