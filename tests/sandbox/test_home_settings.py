@@ -3,7 +3,7 @@
 import tomllib
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wt import policy
@@ -69,6 +69,7 @@ def test_an_address_without_a_credential_is_unchanged(text):
 
 
 @given(st.text("ab:@,|?#%") | st.text("ab:/,|?#%"), st.sampled_from(["", ":8443"]))
+@example("://", "")
 def test_a_password_goes_whatever_it_holds(password, port):
     text = f"https://me:x{password}@host.test{port}/a"
     assert without_credentials(f"{text} {text}") == f"https://host.test{port}/a https://host.test{port}/a"
