@@ -219,6 +219,13 @@ def test_what_an_egg_leaves_in_its_home_neither_blocks_nor_misleads_the_next(fla
     assert [path.read_text() for path in target.iterdir()] == ["canary"]
 
 
+def test_the_init_imports_nothing_from_the_eggs_home(home, workspace):
+    output("echo 'print(\"planted\", flush=True)' > ~/late.py")
+    patch = f"sys.path.append({str(home)!r}); from wt.sandbox.linux.guard import Guard\n"
+    patch += "Guard.enforce = lambda _: (sys.path_importer_cache.clear(), __import__('late'))"
+    assert sh("true", patch=patch, starts=False).stdout == ""
+
+
 def test_renaming_the_way_to_the_workspace_does_not_shake_off_its_guard(home):
     workspace = plant(home / "src/app/.env").parent
     with running_shell(policy="fs: ['deny:./.env']", cwd=workspace) as egg:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 
 from wt.egress import client
 from wt.sandbox.links import is_locked_by_us, lineage
@@ -82,6 +83,8 @@ class Root:
     def enter(self) -> None:
         with kernel.Step("switch to the egg's root"):
             kernel.pivot_into(self.fd)
+        # If wt or its Python is installed in HOME, those paths now lead to files that an egg can write.
+        sys.meta_path.clear()
 
     def cover(self, target: int) -> None:
         """Mask the file or directory that `target` is a handle on."""
