@@ -145,6 +145,24 @@ def test_hard_links_within_the_workspace_are_left_alone(workspace):
     assert (built.stat().st_ino, built.stat().st_nlink) == (inode, 2)
 
 
+def test_eggs_that_start_together_each_find_whole_copies(home, workspace):
+    for number in range(300):
+        os.link(plant(home / f"cache/{number}", "x" * 50_000), workspace / str(number))
+    argv = egg_argv("sh", "-c", "cat * | wc -c")
+    eggs = [subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) for _ in range(4)]
+    assert [egg.communicate()[0] for egg in eggs] == ["15000000\n"] * 4
+    assert [path.stat().st_nlink for path in workspace.iterdir()] == [1] * 300
+
+
+def test_an_egg_in_a_subdirectory_of_a_clone_cannot_change_the_originals_objects(home, workspace):
+    subprocess.run(["git", "init", "-q"], check=True)
+    original = plant(home / "original/.git/objects/pack/file")
+    os.link(original, workspace / ".git/objects/pack/file")
+    (workspace / "package").mkdir()
+    output("echo x >> ../.git/objects/pack/file", cwd=workspace / "package")
+    assert original.read_text() == "canary"
+
+
 def test_a_hard_link_that_the_host_makes_during_a_run_is_parted(flags, home, workspace):
     cached = plant(home / "cached")
     with running_shell(flags=flags) as egg:
@@ -201,6 +219,13 @@ def test_what_an_egg_leaves_in_its_home_neither_blocks_nor_misleads_the_next(fla
     assert [path.read_text() for path in target.iterdir()] == ["canary"]
 
 
+def test_the_init_imports_nothing_from_the_eggs_home(home, workspace):
+    output("echo 'print(\"planted\", flush=True)' > ~/late.py")
+    patch = f"sys.path.append({str(home)!r}); from wt.sandbox.linux.guard import Guard\n"
+    patch += "Guard.enforce = lambda _: (sys.path_importer_cache.clear(), __import__('late'))"
+    assert sh("true", patch=patch, starts=False).stdout == ""
+
+
 def test_renaming_the_way_to_the_workspace_does_not_shake_off_its_guard(home):
     workspace = plant(home / "src/app/.env").parent
     with running_shell(policy="fs: ['deny:./.env']", cwd=workspace) as egg:
@@ -229,8 +254,44 @@ def test_programs_on_path_run_and_bring_nothing_else(flags, home):
     ):
         plant(home / name)
     environment = with_path(home / "tools/one/bin", home / ".cargo/bin", home / "other/bin", home)
-    script = f"one; two; three; four; five; test -w ~/.cargo/bin/four && echo writable; {FIND}"
+    script = f"one; two; three; four; five; test -w ~/other/bin/five && echo writable; {FIND}"
     assert output(script, flags=flags, env=environment).split() == ["one", "two", "three", "four", "five"]
+
+
+@pytest.mark.parametrize(
+    "place", [".local/bin", ".local/lib", ".local/share/uv/python", ".cargo/bin", "go/bin"]
+)
+def test_what_an_egg_installs_lies_over_the_hosts_programs(flags, home, place):
+    hosts = program(home / place / "hosts")
+    (home / ".local/bin").mkdir(parents=True, exist_ok=True)
+    options = {"flags": flags, "env": with_path(home / ".cargo/bin", home / "go/bin")}
+    output(f"cd ~/{place}; echo echo more >> hosts; cp hosts own", **options)
+    assert output(f"~/{place}/own", **options) == "ran\nmore\n"
+    assert [path.read_text() for path in hosts.parent.iterdir()] == ["#!/bin/sh\necho ran\n"]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "from wt.sandbox.home import stores; stores._UNFIT = ''",
+        "from wt.sandbox.linux import kernel; new = kernel.new_filesystem\n"
+        "kernel.new_filesystem = lambda kind, *a, **b: new(kind.replace('overlay', 'none'), *a, **b)",
+    ],
+)
+def test_programs_still_run_where_nothing_can_be_layered(home, workspace, patch):
+    program(home / ".local/bin/hosts")
+    assert output("hosts && ! test -w ~/.local/bin", patch=patch) == "ran\n"
+
+
+def test_home_behind_a_link_keeps_its_programs_and_settings(home, workspace):
+    link = "/usr/src/me"
+    program(home / "tools/one")
+    plant(home / ".npmrc", f"cafile={link}/ca.pem")
+    plant(home / "ca.pem", "certificate")
+    script = f'mount -t tmpfs -o mode=755 none /usr/src; ln -s {home} {link}; exec "$@"'
+    argv = ["unshare", "-rm", "sh", "-ec", script, "sh", *egg_argv("sh", "-c", f"one; cat {link}/ca.pem")]
+    environment = with_path(f"{link}/tools") | {"HOME": link}
+    assert subprocess.check_output(argv, env=environment, text=True) == "ran\ncertificate"
 
 
 def test_a_directory_on_path_that_another_projects_egg_made_a_link_shows_nothing(home, workspace):
