@@ -135,6 +135,15 @@ def test_a_write_to_a_store_reaches_neither_the_host_nor_a_hard_link(flags, home
     assert output("cat ~/.cache/uv/*/*") == "canaryx\n"
 
 
+def test_a_clone_of_the_workspace_is_out_of_a_later_eggs_reach(home, workspace):
+    commit = "git init -q; git -c user.name=a -c user.email=a@a commit -q --allow-empty -m first; sleep 0.05"
+    subprocess.run(commit, shell=True, check=True)
+    output("true")
+    subprocess.run(["git", "clone", "-q", workspace, home / "clone"], check=True)
+    output("for file in .git/objects/*/*; do chmod u+w $file; echo x >> $file; done 2>/dev/null; true")
+    subprocess.run(["git", "-C", home / "clone", "fsck"], check=True)
+
+
 def test_hard_links_within_the_workspace_are_left_alone(workspace):
     built = plant(workspace / "deps/app")
     output("true")

@@ -44,6 +44,7 @@ class HardLinks(Errand):
         shared = paths.shared_directory(self.policy.project) or paths.git_directory(self.policy.project)
         if shared and not is_within(shared, workspace) and access.at(shared) == "rw":
             self._surveys.append(self.session.survey(shared))
+        self._objects = f"{shared}/objects"
         self._kept = Owned(self.session.project.directory)
         try:
             self._saved = marshal.loads(self._kept.read("unlinked", _MOST_RECORD_BYTES) or b"")
@@ -60,8 +61,15 @@ class HardLinks(Errand):
         if self._access:
             self._part_all(is_starting=False)
 
+    def _was_cloned(self) -> bool:
+        """A link that is made elsewhere changes no directory here. But `git clone` and `cp -al` link every
+        object of the repository, so one from each of their directories tells."""
+        survey = self._surveys[-1]
+        directories = (f"{self._objects}/{name}" for name in survey.subdirectories(self._objects))
+        return any(self._linked(f"{each}/{name}" for each in directories for name in survey.files(each)[:1]))
+
     def _part_all(self, *, is_starting: bool) -> None:
-        before = self._checked
+        before = {} if self._was_cloned() else self._checked
         versions = {each: survey.version(each) for survey in self._surveys for each in survey.directories()}
         changed = [
             each for each, version in versions.items() if version is None or before.get(each) != version
@@ -98,23 +106,23 @@ class HardLinks(Errand):
         """The files with more names than these directories hold, and those of the names that eggs write."""
         assert self._access
         found: dict[tuple[int, int], tuple[os.stat_result, list[str]]] = {}
-        for path, status in self._linked(directories):
+        files = (f"{top}/{name}" for top in directories for each in self._surveys for name in each.files(top))
+        for path, status in self._linked(files):
             found.setdefault((status.st_dev, status.st_ino), (status, []))[1].append(path)
         outside = ((status, names) for status, names in found.values() if len(names) < status.st_nlink)
         at = self._access.at
         writable = ((status, [name for name in names if at(name) == "rw"]) for status, names in outside)
         return [(status, names) for status, names in writable if names]
 
-    def _linked(self, directories: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
+    def _linked(self, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
         user = os.geteuid()
-        for directory in directories:
-            for name in (name for survey in self._surveys for name in survey.files(directory)):
-                try:
-                    status = os.lstat(f"{directory}/{name}")
-                except OSError:
-                    continue
-                if status.st_nlink > 1 and stat.S_ISREG(status.st_mode) and status.st_uid == user:
-                    yield f"{directory}/{name}", status
+        for path in paths:
+            try:
+                status = os.lstat(path)
+            except OSError:
+                continue
+            if status.st_nlink > 1 and stat.S_ISREG(status.st_mode) and status.st_uid == user:
+                yield path, status
 
 
 def _part(status: os.stat_result, names: list[str]) -> None:
