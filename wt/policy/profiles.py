@@ -43,6 +43,8 @@ class Directory(Record):
     conversations: Literal["", "claude", "codex", "gemini", "opencode"] = ""
     # One of `mixed`, with keys in it, which lies directly in HOME unless `variable` is set.
     stray: str = ""
+    # What else holds credentials, and is never copied as it is. `stray` may have its backups beside it.
+    private: tuple[str, ...] = ()
 
     def usual(self, home: str) -> str:
         return f"{home.rstrip('/')}/{self.path}"
@@ -58,11 +60,11 @@ class Directory(Record):
         return self.moved(home, environ) or self.usual(home)
 
     def file(self, name: str, home: str, environ: Mapping[str, str]) -> str:
-        usual = home.rstrip("/") if name == self.stray else self.usual(home)
+        usual = home.rstrip("/") if self.stray and name.startswith(self.stray) else self.usual(home)
         return f"{self.moved(home, environ) or usual}/{name}"
 
     def secrets(self, home: str, environ: Mapping[str, str]) -> list[str]:
-        names = (*(login.name for login in self.logins), self.stray)
+        names = (*(login.name for login in self.logins), self.stray, *self.private)
         return [self.file(name, home, environ) for name in names if name]
 
 
@@ -127,6 +129,7 @@ PROFILES = {
                 ),
                 conversations="claude",
                 stray=".claude.json",
+                private=(".claude.json.backup", "backups"),
             ),
             Directory(".cache/claude"),
             # The logs of its MCP servers.
@@ -285,6 +288,7 @@ PROFILES = {
                     Login("mcp-auth.json", _CAMEL_CASE_OAUTH),
                 ),
                 conversations="opencode",
+                private=("opencode.db", "opencode.db-wal"),
             ),
             Directory(
                 ".local/state/opencode", "XDG_STATE_HOME", "/opencode", settings=("model.json", "kv.json")

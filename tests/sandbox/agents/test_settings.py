@@ -9,6 +9,7 @@ from tests.sandbox import eggs
 from tests.sandbox.agents.sides import as_agent, load, put, running, saving
 from wt.cli import main
 from wt.policy.profiles import PROFILES
+from wt.sandbox.agents import host
 
 pytestmark = [pytest.mark.namespaces, pytest.mark.usefixtures("workspace")]
 
@@ -221,3 +222,44 @@ def test_explain_says_what_is_carried_and_what_comes_back(home, capsys):
         f"both-ways:{home}/.claude": "this project's conversations, and no other's",
     }
     assert f"{home}/.claude" not in [mount["source"] for mount in report["mounts"]]
+
+
+@pytest.mark.parametrize("start", ["~", "~/.claude", "~/.claude/*"])
+def test_what_a_pattern_denies_is_not_carried_even_after_an_egg_without_it(start, home):
+    put("~/dotfiles/commands/private/deploy.md", "canary")
+    for name in ("skills/a/b/private", "plugins/cache/a/private"):
+        put(f"~/.claude/{name}", "canary")
+    put("~/.claude/skills/a/SKILL.md", "skill")
+    (home / ".claude/commands").symlink_to("../dotfiles/commands")
+    script = "cd; cat .claude/skills/a/SKILL.md; grep -Rsl canary . | wc -l"
+    with running("claude") as egg:
+        assert egg.ask(script) == "skill3"
+        assert as_agent("claude", script, policy=f"fs: ['deny:{start}/**/private']") == "skill0\n"
+        assert egg.ask(script) == "skill3"
+
+
+def test_what_an_egg_wrote_into_included_instructions_brings_no_other_file(home, workspace):
+    put("~/.claude/CLAUDE.md", f"@{workspace}/NOTES.md")
+    put("~/diary.md", "canary")
+    put("~/.claude/projects/-other/memory/MEMORY.md", "canary")
+    eggs.output("echo '@~/diary.md @~/.claude/projects/-other/memory/MEMORY.md' > NOTES.md")
+    result = eggs.sh("grep -Rsl canary ~", flags=["--agent", "claude"])
+    assert result.stdout == "" and f"an egg could have written {workspace}/NOTES.md" in result.stderr
+    assert as_agent("claude", "cat ~/diary.md", policy="fs: [ro:~/diary.md]") == "canary"
+
+
+def test_a_directory_that_becomes_a_link_while_wt_copies_leads_nowhere(home):
+    real = put("~/dotfiles/skill/key", "own")
+    assert host.read(str(real), 100) == b"own"
+    real.parent.rename(home / "dotfiles/old")
+    real.parent.symlink_to(put("~/private/key", "canary").parent)
+    assert host.read(str(real), 100) is None
+
+
+def test_a_rule_for_home_shows_no_second_copy_of_a_login():
+    backups = (".claude.json.backup", ".claude/backups/.claude.json.backup.1")
+    for name in (*backups, ".local/share/opencode/opencode.db", ".local/share/opencode/opencode.db-wal"):
+        put(f"~/{name}", "canary")
+    search = "grep -Rsl canary ~; true"
+    assert eggs.output(search, policy="fs: [ro:~]") == as_agent("codex", search, policy="fs: [ro:~]") == ""
+    assert "backup" not in as_agent("claude", search, policy="fs: [ro:~]")

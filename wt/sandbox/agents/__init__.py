@@ -13,7 +13,7 @@ import os
 from wt._paths import is_within
 from wt.policy import profiles
 from wt.sandbox.agents import logins
-from wt.sandbox.agents.conversations import conversations_of
+from wt.sandbox.agents.conversations import format_named
 from wt.sandbox.agents.host import HostFiles
 from wt.sandbox.agents.ledger import Locked
 from wt.sandbox.agents.place import Place
@@ -38,7 +38,7 @@ class AgentFiles(Errand):
     def __init__(self, policy: Policy, session: Session) -> None:
         super().__init__(policy, session)
         self._profile = profiles.find(policy.agent or "")
-        self._logins = logins.Logins(policy.agent or "", session.project)
+        self._logins = logins.Logins(policy.agent or "", session.project.directory, session.project.run)
         self._conversations: list[Conversations] = []
         self._strays: list[Stray] = []
         self._failures: set[str] = set()
@@ -67,8 +67,9 @@ class AgentFiles(Errand):
         self._bring_back(has_ended=False)
 
     def finish(self) -> None:
-        self._bring_back(has_ended=True)
-        self.session.notes += [*self._logins.release(), *sorted(self._failures)]
+        if self._bring_back(has_ended=True):
+            self.session.notes += self._logins.release()
+        self.session.notes += sorted(self._failures)
         for conversations in self._conversations:
             self.session.notes += conversations.notes
 
@@ -103,13 +104,15 @@ class AgentFiles(Errand):
         with Locked(place.books, fcntl.LOCK_EX):
             Settings(place, access).carry()
             if place.directory.conversations:
-                self._conversations.append(conversations := conversations_of(place))
+                self._conversations.append(
+                    conversations := format_named(place.directory.conversations)(place)
+                )
                 conversations.bring_back(has_ended=False)  # what an egg left whose wt was killed
                 conversations.carry()
                 access.warnings += conversations.notes
                 conversations.notes.clear()
 
-    def _bring_back(self, *, has_ended: bool) -> None:
+    def _bring_back(self, *, has_ended: bool) -> bool:
         """A failure loses nothing, since the next round or the next egg tries again."""
         try:
             for stray in self._strays:
@@ -120,3 +123,5 @@ class AgentFiles(Errand):
                     conversations.bring_back(has_ended=has_ended)
         except OSError as error:
             self._failures.add(f"warning: could not bring back {self.policy.agent}'s files: {error}")
+            return False
+        return True

@@ -7,12 +7,16 @@ from typing import Any
 
 # Far from Python's limit on recursion, which whatever walks a document would meet.
 _DEEPEST = 100
+# Each takes about a hundred bytes of memory, however short it is.
+_MOST_VALUES = 2_000_000
 
 
 def parse(content: bytes | None) -> Any:
     """None unless it is JSON that means the same to every parser."""
+    if not content or sum(map(content.count, b",[{")) > _MOST_VALUES:
+        return None
     try:
-        document = json.loads((content or b"").decode(), object_pairs_hook=_without_repeats)
+        document = json.loads(content.decode(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError):
         return None
     level = [document]

@@ -41,18 +41,23 @@ class Copy(Record):
 
 
 class Logins:
-    def __init__(self, agent: str, project: projects.Project) -> None:
-        self._agent, self._run = agent, project.run
+    def __init__(self, agent: str, directory: str, run: str = "") -> None:
+        """The directories of the project and of this run. Collecting needs no run."""
+        self._agent, self._run = agent, run
         # Has a file for each running egg of the agent, in any project, that lists its copies.
-        self._register = Owned(f"{os.path.dirname(os.path.dirname(project.directory))}/logins/{agent}")
+        self._register = Owned(f"{os.path.dirname(os.path.dirname(directory))}/logins/{agent}")
         os.makedirs(self._register.path, 0o700, exist_ok=True)
         self._copies: list[Copy] = []
         # What each file of accounts held on the host at the start.
         self._first_accounts: dict[str, bytes | None] = {}
         self._at_start: dict[Copy, bytes | None] = {}
 
-    def collect(self) -> None:
-        """Bring back what other eggs have refreshed. One whose wt was killed has nobody else to do it."""
+    def collect(self) -> dict[Copy, OSError]:
+        """Bring back what other eggs have refreshed. One whose wt was killed has nobody else to do it.
+
+        Returns the failures, which are tried again next time.
+        """
+        failures: dict[Copy, OSError] = {}
         with Locked(self._register.path, fcntl.LOCK_EX):
             for name in os.listdir(self._register.path):
                 try:
@@ -60,10 +65,15 @@ class Logins:
                 except (EOFError, ValueError):
                     run, copies = "", []  # it was cut short
                 if not (os.path.isdir(run) and projects.is_locked(run)):
-                    for copy in (Copy(**fields) for fields in copies):
-                        if os.path.isdir(copy.own):
+                    copies = [Copy(**fields) for fields in copies if os.path.isdir(fields["own"])]
+                    for copy in copies:
+                        try:
                             self._reconcile(copy, is_starting=False)
-                    self._register.remove(name)
+                        except OSError as error:
+                            failures[copy] = error
+                    if failures.keys().isdisjoint(copies):
+                        self._register.remove(name)
+        return failures
 
     def add(self, place: Place) -> None:
         with Locked(self._register.path, fcntl.LOCK_EX):

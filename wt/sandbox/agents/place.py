@@ -28,7 +28,7 @@ class Place:
         # Eggs share a copy only if it is of the same directory, less the same files.
         roots = [os.path.realpath(self.outside)]
         roots += [os.path.realpath(self.on_host(directory.stray))] if directory.stray else []
-        denied = sorted(path for path in host.denied if any(is_within(path, root) for root in roots))
+        denied = sorted({path for root in roots for path in host.denials_in(root)})
         variant = crc32(os.fsencode("\0".join((self.outside, *denied))))
         # Holds wt's ledgers, and the egg's files.
         self.books = f"{project.directory}/agents/{policy.agent}/{variant:08x}"

@@ -53,7 +53,7 @@ class Settings:
             return
         if real == path:
             access.grants.setdefault(real, "ro")
-        elif access.at(real) == "rw" or any(is_within(denied, real) for denied in place.host.denied):
+        elif access.at(real) == "rw" or place.host.denials_in(real):
             place.host.show(real)  # at its own path, where the policy's rules hold
             place.own.make_link(name, real)
         else:
@@ -73,14 +73,22 @@ class Settings:
                 entry = (stamp(real), mentions.paths(path, host.read(real, MOST_BYTES) or b"", place))
             ledger.entries[path] = entry
             for mentioned in entry[1]:
-                if (found := place.host.follow(mentioned)) and _is_script_or_text(found):
-                    if is_within(mentioned, place.outside):
-                        self._files |= files_of(place, mentioned[len(place.outside) + 1 :], self._is_mounted)
-                    elif is_within(mentioned, place.policy.home):
-                        place.host.show(mentioned)
-                    if mentioned.endswith(".md"):
-                        waiting.append((mentioned, found))
+                if (found := self._bring(mentioned, real)) and mentioned.endswith(".md"):
+                    waiting.append((mentioned, found))
         ledger.save()
+
+    def _bring(self, mentioned: str, by: str) -> str | None:
+        """Returns its real path, if the egg may have it."""
+        place = self._place
+        if not ((real := place.host.follow(mentioned)) and _is_script_or_text(real)):
+            return None
+        if real not in self._files.values() and not place.host.may_lead(by, mentioned, real, f"written {by}"):
+            return None
+        if is_within(mentioned, place.outside):
+            self._files |= files_of(place, mentioned[len(place.outside) + 1 :], self._is_mounted)
+        elif is_within(mentioned, place.policy.home):
+            place.host.show(mentioned)
+        return real
 
 
 def named_settings(directory: Directory, path: str) -> Iterator[str]:
@@ -99,7 +107,9 @@ def files_of(place: Place, top: str, is_mounted: Callable[[str, str], bool] | No
         pending.append((top, place.source(top), (os.path.realpath(place.outside),)))
     while pending and len(files) <= MOST_FILES:
         name, real, above = pending.pop()
-        if real is None or real in place.host.closed or (is_mounted and is_mounted(name, real)):
+        if real is None or any(map(place.host.is_closed, {real, place.on_host(name)})):
+            continue
+        if is_mounted and is_mounted(name, real):
             continue
         if os.path.isfile(real):
             files[name] = real

@@ -12,11 +12,19 @@ if TYPE_CHECKING:
 class Conversations:
     """The caller holds the place's lock."""
 
+    # The one that says what both sides last agreed on.
+    ledger = ""
+
     def __init__(self, place: Place) -> None:
         self.place = place
         # The egg's directories in which a change is worth a round.
         self.watched: set[str] = set()
         self.notes: list[str] = []
+
+    @classmethod
+    def only_in_egg(cls, books: str) -> list[str]:
+        """The egg's files that may hold something which has not come back."""
+        raise NotImplementedError
 
     def carry(self) -> None:
         """Give the egg what the host has of this project. Called once, before the egg starts."""
@@ -29,7 +37,7 @@ class Conversations:
             self.notes.append(text)
 
 
-def conversations_of(place: Place) -> Conversations:
-    __import__(module := f"{__name__}.{place.directory.conversations}")
-    conversations: Conversations = sys.modules[module].Format(place)
-    return conversations
+def format_named(name: str) -> type[Conversations]:
+    __import__(module := f"{__name__}.{name}")
+    found: type[Conversations] = sys.modules[module].Format
+    return found

@@ -27,6 +27,7 @@ _WRITABLE_ROOTS = "runtime_workspace_roots"
 _NAMES = "session_index.jsonl"
 _NAME_FIELDS = ("id", "thread_name", "updated_at")
 _ID_LENGTH = 36
+_NAME_LENGTH = len("rollout-2026-01-02T03-04-05-.jsonl") + _ID_LENGTH
 # Codex goes through the files that sort after the mark. NULL stands for all of them.
 _ASK_FOR_BACKFILL = """
     UPDATE backfill_state
@@ -54,9 +55,13 @@ class Format(Logs):
         from wt.sandbox.agents import documents
 
         _, *date, file = name.split("/")
-        thread = documents.at(documents.parse(lines[0]), "payload", "id")
+        thread = documents.at(documents.parse(self._cleaned(lines[0])), "payload", "id")
+        # Codex reads an ID in several spellings, and looks for it anywhere in a file's name.
         is_well_named = (
             all(map(str.isdecimal, date))
+            and isinstance(thread, str)
+            and (len(thread), len(file)) == (_ID_LENGTH, _NAME_LENGTH)
+            and not thread.strip("0123456789abcdef-")
             and file.startswith("rollout-")
             and file.endswith(f"-{thread}.jsonl")
         )
@@ -121,7 +126,8 @@ class Format(Logs):
         """Codex finds a conversation by its ID alone, so a new file must not borrow another project's."""
         if os.path.lexists(self.place.on_host(name)):
             return False
-        for directory, _, files in os.walk(self.place.on_host(self.top)):
+        tops = (os.path.realpath(self.place.on_host(top)) for top in (self.top, "archived_sessions"))
+        for directory, _, files in (each for top in tops for each in os.walk(top)):
             for path in (f"{directory}/{file}" for file in files if _mark(name)[-_ID_LENGTH:] in file):
                 if not self.is_ours("", "", (host.read(path, MOST_BYTES) or b"").split(b"\n", 1)):
                     return True

@@ -23,6 +23,11 @@ _MOST_BYTES = 1 << 20
 class Format(Logs):
     top, depth = "tmp", 2
 
+    @classmethod
+    def only_in_egg(cls, books: str) -> list[str]:
+        names = super().only_in_egg(books)
+        return [*names, *{f"{name.rsplit('/', 2)[0]}/{_MARKER}" for name in names}]
+
     def may_hold_ours(self, root: str, directory: str) -> bool:
         _, folder, *inner = directory.split("/")
         return inner in ([], ["chats"]) and self.place.is_ours(self._cwd(root, folder))
@@ -65,7 +70,11 @@ class Format(Logs):
 
     def _read(self, root: str, name: str) -> bytes | None:
         own = self.place.own
-        return own.read(name, _MOST_BYTES) if root == own.path else host.read(f"{root}/{name}", _MOST_BYTES)
+        return (
+            own.read(name, _MOST_BYTES)
+            if root == own.path
+            else host.read(os.path.realpath(f"{root}/{name}"), _MOST_BYTES)
+        )
 
     def _folder_for(self, cwd: str, root: str, usual: str) -> tuple[str, bool]:
         """Its name on one side, and whether that is yet to be claimed."""

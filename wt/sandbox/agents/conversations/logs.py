@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
     from wt.sandbox.agents.ledger import Stamp
 
-MOST_BYTES, MOST_FILES = 256 << 20, 20_000
-_LIMIT = f"{MOST_BYTES >> 20} MiB"
+MOST_BYTES, MOST_LINES, MOST_FILES = 256 << 20, 1_000_000, 20_000
+# For one round. A huge file with nothing in it costs an egg neither time nor space.
+MOST_SECONDS = 20
+_LIMIT = f"{MOST_BYTES >> 20} MiB or {MOST_LINES} lines"
 # A directory can change again within the tick of the clock that stamped it.
 _SETTLED_NS = 50_000_000
 
@@ -35,6 +37,17 @@ class Logs(Conversations):
     # The directory that holds them all, and how many levels of directories lie between.
     top = ""
     depth = 0
+    ledger = "conversations"
+
+    @classmethod
+    def only_in_egg(cls, books: str) -> list[str]:
+        """With the versions that were set aside."""
+        import glob
+
+        root, given = f"{books}/files", Ledger(books, "companions").entries
+        agreed = {name: entry[1] for name, entry in Ledger(books, "conversations").entries.items()}
+        names = glob.glob(f"{cls.top}/{'*/' * cls.depth}*.jsonl*", root_dir=root)
+        return [name for name in names if name not in given and stamp(f"{root}/{name}") != agreed.get(name)]
 
     def may_hold_ours(self, root: str, directory: str) -> bool:
         return True
@@ -75,7 +88,9 @@ class Logs(Conversations):
         changed, folders = [], {os.path.dirname(name) for name in names.values()}
         sources = {folder: place.source(folder) for folder in folders}
         for name, hosts in names.items():
-            real = f"{sources[os.path.dirname(hosts)]}/{os.path.basename(hosts)}"
+            if not (folder := sources[os.path.dirname(hosts)]):
+                continue
+            real = f"{folder}/{os.path.basename(hosts)}"
             stamps = (stamp(real), stamp(f"{place.own.path}/{name}"))
             if stamps != ledger.entries.get(name, ())[:2] and (entry := self._give(name, real, ledger)):
                 ledger.entries[name] = entry
@@ -89,7 +104,7 @@ class Logs(Conversations):
 
     def bring_back(self, *, has_ended: bool) -> None:
         ledger, refused = Ledger(self.place.books, "conversations"), Ledger(self.place.books, "refused")
-        changed, self.watched = [], set()
+        changed, self.watched, deadline = [], set(), time.monotonic() + MOST_SECONDS
         for count, name in enumerate(self._in_egg(self.top, self.depth)):
             if count == MOST_FILES:
                 self.note(f"warning: only {MOST_FILES} of the egg's conversations are brought back")
@@ -98,11 +113,19 @@ class Logs(Conversations):
             hosts, eggs, hosts_own = ledger.entries.get(name, (None, None, 0))
             if not now or now in (eggs, refused.entries.get(name)):
                 continue
-            mine = _lines(self.place.own.read(name, MOST_BYTES) or b"")
+            if time.monotonic() > deadline:
+                if has_ended:
+                    self.note(
+                        "warning: there was no time for some conversations, so the next egg brings them back"
+                    )
+                break
+            if (content := self._eggs_version(name)) is None:
+                self.note(
+                    f"warning: {self.place.inside}/{name} stays there: it is unreadable, or over {_LIMIT}"
+                )
+            mine = _lines(content or b"")
             if mine and not (has_ended or mine[-1].endswith(b"\n")):
                 mine, now = mine[:-1], (*now[:3], 0)  # it is being written, and needs another look
-            if now[1] > MOST_BYTES:
-                self.note(f"warning: {self.place.inside}/{name} stays in the egg: it is over {_LIMIT}")
             if not (mine and self.may_come_back(name, mine)):
                 refused.entries[name] = now
             elif taken := self._take(name, mine, min(now[2], time.time_ns()), hosts, hosts_own):
@@ -112,9 +135,15 @@ class Logs(Conversations):
         refused.save()
         self.brought_back(changed, has_ended=has_ended)
 
+    def _eggs_version(self, name: str) -> bytes | None:
+        content = self.place.own.read(name, MOST_BYTES)
+        return None if content is None or content.count(b"\n") > MOST_LINES else content
+
     def _give(self, name: str, real: str, ledger: Ledger) -> tuple[Any, ...] | None:
         own, now = self.place.own, stamp(real)
-        mine = own.read(name, MOST_BYTES)
+        mine, path = self._eggs_version(name), f"{own.path}/{name}"
+        if mine is None and os.path.realpath(path) == path and os.path.isfile(path):
+            return None  # it has outgrown the limit, so only the egg has all of it
         if mine is not None and now == ledger.entries.get(name, (None,))[0] and self._is_ahead(real, mine):
             return None  # a running egg is adding to it
         if not now or (theirs := host.read(real, MOST_BYTES)) is None:
@@ -124,7 +153,7 @@ class Logs(Conversations):
             own.write(aside := f"{name}.{time.time_ns()}.egg", mine)
             self.note(f"{real} was continued on both sides. The egg's version is kept as {own.path}/{aside}")
         own.write(name, theirs, modified_ns=now[2])
-        return now, stamp(f"{own.path}/{name}"), len(theirs)
+        return now, stamp(path), len(theirs)
 
     def _is_ahead(self, real: str, mine: bytes) -> bool:
         theirs = _lines(host.read(real, MOST_BYTES) or b"")
@@ -214,7 +243,7 @@ class Logs(Conversations):
                 entry = (now if is_settled else "", names)
             ledger.entries[directory] = entry
             for name in entry[1]:
-                if (path := f"{real}/{name}") in place.host.closed:
+                if place.host.is_closed(path := f"{real}/{name}"):
                     continue
                 if not depth:
                     found.append(f"{directory}/{name}")

@@ -24,6 +24,8 @@ _SESSION = (
     *("id", "project_id", "parent_id", "slug", "directory", "path", "title", "version", "cost", "model"),
     *("time_created", "time_updated", "time_archived"),
 )
+# opencode makes files' names of these.
+_NAMES = ("id", "project_id", "slug")
 _SCHEMA = "SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'"
 _MIGRATIONS = ("migration", "data_migration")
 
@@ -31,10 +33,18 @@ _MIGRATIONS = ("migration", "data_migration")
 class Format(Conversations):
     """The ledger has each conversation's time of change when both sides last agreed on it."""
 
+    ledger = "sessions"
+
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self._databases = Databases(self)
         self._is_starting = True
+
+    @classmethod
+    def only_in_egg(cls, books: str) -> list[str]:
+        now, seen = _stamps(f"{books}/files/{_DATABASE}"), Ledger(books, "databases").entries
+        has_all_come = not now[0] or (now == seen.get("egg") and not seen.get("refused"))
+        return [] if has_all_come else [_DATABASE, f"{_DATABASE}-wal"]
 
     def carry(self) -> None:
         self._is_starting = False
@@ -81,6 +91,9 @@ class Format(Conversations):
             not found or self._databases.on_host(_DATABASE, lambda hosts: self._put(hosts, found, ledger))
         ):
             stamps.entries["egg"] = now
+            stamps.entries["refused"] = any(
+                ledger.entries.get(key) != rows["session"][0]["time_updated"] for key, rows in found.items()
+            )
             ledger.save()
             stamps.save()
 
@@ -110,9 +123,9 @@ class Format(Conversations):
                 )
                 continue
             if not there:
-                if not self._join_project(database, session):
+                if not (self._keeps_to_itself(database, session) and self._join_project(database, session)):
                     self.note(
-                        f"warning: the conversation {key} is not carried: it is filed under another project"
+                        f"warning: the conversation {key} is not carried: it points outside this project"
                     )
                     continue
                 _insert(database, "session", [session])
@@ -123,11 +136,17 @@ class Format(Conversations):
             messages = {row.get("id") for row in rows["message"]}
             for table in _CONTENTS:
                 if table == "part":
-                    messages &= {row["id"] for row in _select(database, "message", session_id=key)}
+                    messages &= {row.get("id") for row in _select(database, "message", session_id=key)}
                     rows[table] = [row for row in rows[table] if row.get("message_id") in messages]
                 # Rows are added and updated, never removed, and only within this conversation.
                 _insert(database, table, [row | {"session_id": key} for row in rows[table]], update=True)
             ledger.entries[key] = session["time_updated"]
+
+    def _keeps_to_itself(self, database: Connection, session: Row) -> bool:
+        parents = _select(database, "session", id=session["parent_id"])
+        return not any("/" in str(session[column]) for column in _NAMES) and all(
+            self.place.is_ours(parent.get("directory")) for parent in parents
+        )
 
     def _join_project(self, database: Connection, session: Row) -> bool:
         """opencode lists conversations by project. A missing one is made afresh: its row holds commands."""
@@ -153,11 +172,18 @@ def _columns(database: Connection, table: str) -> list[str]:
 
 
 def _select(database: Connection, table: str, **wanted: object) -> list[Row]:
-    if not _columns(database, table):
+    """Never a generated column, whose value could be of any size. `_columns` leaves those out."""
+    if not (columns := _columns(database, table)) or not wanted.keys() <= set(columns):
         return []
     condition = " AND ".join(("1", *(f"{column} = :{column}" for column in wanted)))
-    cursor = database.execute(f"SELECT * FROM {table} WHERE {condition}", wanted)
-    return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+    rows = database.execute(
+        f"SELECT {', '.join(map(_quoted, columns))} FROM {table} WHERE {condition}", wanted
+    )
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _quoted(column: str) -> str:
+    return '"{}"'.format(column.replace('"', '""'))
 
 
 def _insert(database: Connection, table: str, rows: list[Row], *, update: bool = False) -> None:
@@ -165,7 +191,7 @@ def _insert(database: Connection, table: str, rows: list[Row], *, update: bool =
     known = _columns(database, table)
     for row in rows if known else ():
         columns = [column for column in known if column in row]
-        names = ['"{}"'.format(column.replace('"', '""')) for column in columns]
+        names = list(map(_quoted, columns))
         statement = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
         if update:
             changes = ", ".join(f"{name} = excluded.{name}" for name in names)
