@@ -13,6 +13,7 @@ from wt._errors import WtError
 from wt._paths import home_dir, state_dir
 from wt.policy import project
 from wt.sandbox import projects
+from wt.sandbox.agents import removal
 from wt.sandbox.owned import remove_tree
 
 # The rest of a project's directory guards the user, such as what was set aside, and is never removed.
@@ -49,7 +50,8 @@ def remove(wanted: str) -> Home:
     except BlockingIOError:
         raise WtError(f"an egg is running in {home.project}", "end it first") from None
     try:
-        _remove_parts(found[0])
+        with removal.sparing(found[0]):
+            _remove_parts(found[0])
     finally:
         os.close(lock)
     return home
