@@ -86,7 +86,7 @@ def test_profiles(load, rules, hosts):
     policy = load("dangerously_skip_permissions: true", agent="claude", env={"ANTHROPIC_API_KEY": "k"})
     assert policy.agent_command == ("claude", "--dangerously-skip-permissions")
     assert "*.anthropic.com" in hosts(policy) and dict(policy.environment)["ANTHROPIC_API_KEY"] == "k"
-    assert [rule.path for rule in policy.paths if rule.create][:1] == [f"{policy.home}/.claude"]
+    assert [rule.path for rule in policy.paths if rule.is_eggs_own][:1] == [f"{policy.home}/.claude"]
     assert hosts(load("network: {agent_domains: none}", agent="claude")) == []
     assert "rw:~/.claude" not in rules(load("fs: [ro:~/.claude]", agent="claude"))
     assert "rw:~/.config" not in rules(load(agent="cursor"))

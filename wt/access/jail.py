@@ -105,7 +105,7 @@ def load(
     program = shutil.which(profiles.find(agent).command[0], path=environ.get("PATH")) if agent else ""
     return policy.replace(
         # An agent's directories are writable already, and a member could have made them links.
-        paths=tuple(rule for rule in policy.paths if not rule.create),
+        paths=tuple(rule for rule in policy.paths if not rule.is_eggs_own),
         spared=(),
         sealed=True,
         program=program or "",

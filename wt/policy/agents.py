@@ -28,7 +28,9 @@ def add_profile(
     for directory in profile.directories:
         path = directory.locate(places.home, environ)
         is_moved = path != directory.usual(places.home)
-        own = PathRule("rw", path, Origin("derived", directory.variable) if is_moved else origin, create=True)
+        own = PathRule(
+            "rw", path, Origin("derived", directory.variable) if is_moved else origin, is_eggs_own=True
+        )
         # A rule on the directory asks for the host's own, in place of the egg's.
         rule = grants.setdefault(path, own)
         if rule.mode == "ro":

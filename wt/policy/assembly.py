@@ -110,7 +110,7 @@ def _effective_grants(layer: Layer, suppressed: list[Suppressed]) -> list[PathRu
             continue
         reason = f"hidden by deny:{denial.path} ({denial.origin.detail})"
         note = Suppressed("path", f"{rule.mode}:{path}", rule.origin, reason, denial.origin.kind == "ceiling")
-        suppressed.append(note.replace(kind="write_dir", value=path) if rule.create else note)
+        suppressed.append(note.replace(kind="write_dir", value=path) if rule.is_eggs_own else note)
     return grants
 
 

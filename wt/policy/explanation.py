@@ -67,7 +67,7 @@ def as_json(policy: Policy, home: Iterable[tuple[str, str]] = ()) -> dict[str, A
         "mounts": [
             {"source": rule.path, "target": _target(policy, rule.path), "read_only": rule.mode == "ro"}
             for rule in policy.paths
-            if rule.mode in ("ro", "rw") and not rule.create
+            if rule.mode in ("ro", "rw") and not rule.is_eggs_own
         ],
         "deny": ["/"] * policy.jail + paths("deny") + [rule.path for rule in policy.patterns],
         "deny_write": paths("deny-write"),
@@ -138,7 +138,7 @@ def _rows(policy: Policy, home: Iterable[tuple[str, str]]) -> Iterator[_Row]:
     for subject, reason in home:
         yield _Row("home", subject, Origin("automatic", reason))
     for rule in policy.paths:
-        if rule.create:
+        if rule.is_eggs_own:
             yield _Row("write_dir", rule.path, rule.origin)
         else:
             yield _Row("path", f"{rule.mode}:{rule.path}", rule.origin)

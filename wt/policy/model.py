@@ -28,7 +28,7 @@ class PathRule(Record):
     path: str
     origin: Origin
     # An agent's directory. It grants nothing of the host's: the egg gets one of its own there.
-    create: bool = False
+    is_eggs_own: bool = False
 
     @property
     def is_built_in(self) -> bool:

@@ -68,7 +68,7 @@ class AccessMap:
         self._show_project()
         # `ro` comes last, since it narrows what `rw` has opened.
         for rule in sorted(policy.paths, key=lambda rule: rule.mode == "ro"):
-            if rule.mode in ("ro", "rw") and not rule.create:
+            if rule.mode in ("ro", "rw") and not rule.is_eggs_own:
                 self._grant(rule)
         if policy.jail:
             self._hide_other_homes()  # those that a rule such as `ro:/var` has brought in

@@ -77,7 +77,7 @@ class Project:
 
     def _made_by_an_egg(self) -> list[str]:
         """Directories that are missing now, and that starting an egg may create. The deepest come first."""
-        wanted = [_paths.default_state_dir(), *(rule.path for rule in self._policy.paths if rule.create)]
+        wanted = [_paths.default_state_dir(), *(rule.path for rule in self._policy.paths if rule.is_eggs_own)]
         missing = {path for each in wanted for path in lineage(each) if not os.path.lexists(path)}
         return sorted(missing, reverse=True)
 

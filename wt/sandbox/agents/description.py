@@ -19,7 +19,7 @@ def describe(policy: Policy) -> Iterator[tuple[str, str]]:
     denied = [rule.path for rule in policy.paths if rule.mode == "deny" and rule.origin.kind != "automatic"]
     for directory in profiles.find(policy.agent).directories:
         path = directory.locate(home, environ)
-        if not any(rule.create and rule.path == path for rule in policy.paths):
+        if not any(rule.is_eggs_own and rule.path == path for rule in policy.paths):
             continue
         for kind, name, reason in _entries(directory, path):
             file = directory.file(name, home, environ)

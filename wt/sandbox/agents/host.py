@@ -90,7 +90,7 @@ class HostFiles:
 
     def _eggs_ground(self, path: str) -> str:
         """The nearest place at or above a path that this egg writes, or that has been an egg's project."""
-        writable = {rule.path for rule in self._policy.paths if rule.mode == "rw" and not rule.create}
+        writable = {rule.path for rule in self._policy.paths if rule.mode == "rw" and not rule.is_eggs_own}
         for directory in lineage(path):
             if is_within(self._policy.home, directory):
                 break  # an egg that works there cannot change the dotfiles

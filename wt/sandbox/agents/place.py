@@ -24,7 +24,7 @@ class Place:
         self.outside = directory.locate(policy.home, host.environ)
         self.inside = self.mounted_at = directory.locate(policy.home, dict(policy.environment))
         # A rule of the user's on the directory takes the place of the profile's.
-        self.is_wanted = any(rule.create and rule.path == self.outside for rule in policy.paths)
+        self.is_wanted = any(rule.is_eggs_own and rule.path == self.outside for rule in policy.paths)
         # Eggs share a copy only if it is of the same directory, less the same files.
         roots = [os.path.realpath(self.outside)]
         roots += [os.path.realpath(self.on_host(directory.stray))] if directory.stray else []
