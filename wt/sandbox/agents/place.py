@@ -24,11 +24,11 @@ class Place:
         self.outside = directory.locate(policy.home, host.environ)
         self.inside = self.mounted_at = directory.locate(policy.home, dict(policy.environment))
         # A rule of the user's on the directory takes the place of the profile's.
-        self.is_wanted = any(rule.create and rule.path == self.outside for rule in policy.paths)
+        self.is_wanted = any(rule.is_eggs_own and rule.path == self.outside for rule in policy.paths)
         # Eggs share a copy only if it is of the same directory, less the same files.
         roots = [os.path.realpath(self.outside)]
         roots += [os.path.realpath(self.on_host(directory.stray))] if directory.stray else []
-        denied = sorted(path for path in host.denied if any(is_within(path, root) for root in roots))
+        denied = sorted({path for root in roots for path in host.denials_in(root)})
         variant = crc32(os.fsencode("\0".join((self.outside, *denied))))
         # Holds wt's ledgers, and the egg's files.
         self.books = f"{project.directory}/agents/{policy.agent}/{variant:08x}"
