@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -12,7 +13,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable
+    from collections.abc import Callable, Collection, Iterable, Iterator
 
     from wt.sandbox.errand import Errand
     from wt.sandbox.survey import Survey
@@ -39,6 +40,7 @@ class Rounds:
         self._surveys, self._errands, self._on_failure = surveys, errands, on_failure
         self._stop = os.eventfd(0)
         self._changes = _Changes()
+        self._turn = threading.Lock()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -48,12 +50,23 @@ class Rounds:
         os.close(self._stop)
         self._changes.close()
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """One full round now, and no other meanwhile: a round may hold a lock that other eggs need."""
+        with self._turn:
+            try:
+                self._attend(None)
+            except Exception as error:
+                self._on_failure(error)
+            yield
+
     def _run(self) -> None:
         changed: set[str] | None = None
         try:
             while True:
                 began = time.thread_time()
-                unseen = self._make_round(changed)
+                with self._turn:
+                    unseen = self._make_round(changed)
                 rest = min(max((time.thread_time() - began) * _REST_FACTOR, _SHORTEST_REST), _LONGEST_REST)
                 if self._is_stopped_within(rest):
                     return
@@ -65,12 +78,15 @@ class Rounds:
         except Exception as error:  # whatever it is, the egg must not run on unwatched
             self._on_failure(error)
 
-    def _make_round(self, changed: set[str] | None) -> set[str]:
-        """Returns the directories that are watched for the first time."""
+    def _attend(self, changed: set[str] | None) -> None:
         for survey in self._surveys:
             survey.refresh(changed)
         for errand in self._errands:
             errand.attend()
+
+    def _make_round(self, changed: set[str] | None) -> set[str]:
+        """Returns the directories that are watched for the first time."""
+        self._attend(changed)
         wanted = [survey.directories() for survey in self._surveys]
         wanted += [errand.watched() for errand in self._errands]
         return set().union(*map(self._changes.watch, wanted))

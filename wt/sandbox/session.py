@@ -20,6 +20,7 @@ from wt.sandbox.survey import Survey
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from contextlib import AbstractContextManager
 
     from wt.egress.gateway import Gateway
     from wt.policy.model import Policy
@@ -93,6 +94,10 @@ class Session:
 
         self.hide = hide
         self._rounds = Rounds(self._surveys.values(), self._errands, on_failure)
+
+    def rounds_paused(self) -> AbstractContextManager[None]:
+        assert self._rounds
+        return self._rounds.paused()
 
     def environment(self) -> dict[str, str]:
         allowed = tool_defaults.environment(self._policy) | dict(self._policy.environment) | self.variables

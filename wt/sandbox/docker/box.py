@@ -12,6 +12,7 @@ from wt._paths import is_within
 from wt._text import tell
 from wt.egress import client
 from wt.policy.model import Policy
+from wt.sandbox import freezer
 from wt.sandbox.docker import init, opt_ins, settings, staging
 from wt.sandbox.docker.channel import Channel, peer
 from wt.sandbox.docker.daemon import Daemon
@@ -77,6 +78,10 @@ class Box:
         assert self._channel and not self._has_run
         return self._channel.ask("open_terminal")[1]
 
+    def freeze(self, line: int) -> None:
+        assert self._channel
+        self._channel.tell("freeze", descriptors=[line])
+
     def start(
         self,
         argv: Sequence[str | bytes],
@@ -116,6 +121,7 @@ class Box:
         self._layout = self._session.plan("")
         self._mounts = Mounts(policy, self._layout, stage)
         stage.copy("shared/init.py", init.__file__)
+        stage.copy("shared/freezer.py", freezer.__file__)
         self._mounts.add_own(staging.INSIDE, stage.shared)
         self._mounts.add_own("/etc/passwd", stage.file("passwd", self._account.passwd(policy.home)))
         self._mounts.add_own("/etc/group", stage.file("group", self._account.group()))
