@@ -12,6 +12,7 @@ By the key, while the egg has changed its terminal's modes or does job control. 
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import select
@@ -20,11 +21,11 @@ import time
 
 from wt.sandbox import readers
 from wt.sandbox.escapes import Filter
-from wt.sandbox.signals import signal, stop
+from wt.sandbox.signals import IN_THE_BACKGROUND, signal, stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from wt.sandbox.console import Console
@@ -72,22 +73,25 @@ class Relay:
         """In a forked child, whose copy of the master would keep the terminal from hanging up."""
         os.close(self._master)
 
-    def wait(self, descriptors: Iterable[int], seconds: float | None = None) -> dict[int, int]:
+    def fileno(self) -> int:
+        """Readable when there is output. Showing it blocks for as long as the terminal is stalled."""
+        return self._master
+
+    def wait(self, descriptors: Iterable[int]) -> dict[int, int]:
         """One poll() for the caller's descriptors and ours. It may end early, with none of theirs ready."""
         poller = select.poll()
         for descriptor, events in (dict.fromkeys(descriptors, select.POLLIN) | self._interests()).items():
             poller.register(descriptor, events)
-        limits = [limit for limit in (seconds, self._seconds_until_next_look()) if limit is not None]
-        ready = dict(poller.poll(min(limits) * 1000 if limits else None))
+        seconds = self._seconds_until_next_look()
+        ready = dict(poller.poll(seconds and seconds * 1000))
         if self._master >= 0:
-            try:
-                self._pump(ready)
-            except (OSError, termios.error):
-                self._hang_up()
+            self._use_terminal(lambda: self._pump(ready))
         return ready
 
-    def takes(self, number: int) -> bool:
-        """Learn of a signal for wt. True if that was all there is to do about it."""
+    def translate(self, number: int) -> int:
+        """Learn of a signal for wt. Returns the one for the command, or 0."""
+        if number in IN_THE_BACKGROUND:
+            number = signal.SIGTSTP
         if number in (signal.SIGTSTP, signal.SIGCONT):
             self._job_signals = (*self._job_signals[-1:], number)
         if number == signal.SIGINT:
@@ -95,14 +99,17 @@ class Relay:
         elif number in (signal.SIGWINCH, signal.SIGCONT):
             self._raw_modes = None  # a shell has had the terminal meanwhile
             self._resize()
-            return True
-        return False
+            return 0
+        return number
+
+    def leave(self) -> None:
+        """Show what is left, and hand the terminal back as it was."""
+        self._use_terminal(self._finish_showing)
 
     def suspend(self) -> None:
-        """The command has stopped, so wt does. Returns when the job is continued."""
+        """The command has stopped, so wt does, after `leave`. Returns when the job is continued."""
         # The rest of the job stops at once, so a quick `fg` can overtake the command's stop.
         if self._was_typed(termios.VSUSP) or self._job_signals != (signal.SIGTSTP, signal.SIGCONT):
-            self._leave()
             stop(0 if self._was_typed(termios.VSUSP) else os.getpid())
         self._last_key, self._job_signals = b"", ()
 
@@ -115,12 +122,14 @@ class Relay:
         if returncode == -signal.SIGINT and (self._got_sigint or self._was_typed(termios.VINTR)):
             self._console.was_interrupted = True
             if not self._got_sigint:
-                self._leave()
+                self.leave()
                 os.kill(0, signal.SIGINT)  # as the caller's terminal would have, had it not been raw
 
     def close(self) -> None:
-        self._leave()
+        self.leave()
         self._hang_up()
+        for number in IN_THE_BACKGROUND:
+            signal.signal(number, signal.SIG_DFL)
 
     def _note_interrupt(self, *_signal: object) -> None:
         self._console.was_interrupted |= self._console.has_the_keys()
@@ -273,10 +282,12 @@ class Relay:
         return readers.is_being_read(self._slave) or readers.waits_for_events(os.tcgetpgrp(self._master))
 
     def _read_keyboard(self, most: int = _CHUNK) -> bytes | None:
-        """The kernel has the last word: it stops wt for a read from the background."""
+        """The kernel has the last word: it refuses a read from the background."""
         try:
             return os.read(self._console.keyboard, most) if _is_readable(self._console.keyboard) else None
-        except BlockingIOError:
+        except OSError as error:
+            if error.errno not in (errno.EAGAIN, errno.EIO):
+                raise
             return None
 
     def _read_output(self) -> bytes:
@@ -303,15 +314,21 @@ class Relay:
             except BlockingIOError:
                 select.select([], [screen], [])
 
-    def _leave(self) -> None:
-        """Show what is left, and hand the terminal back as it was."""
+    def _finish_showing(self) -> None:
+        # Bounded, for a process that has left the command's group may still be writing.
+        for _ in range(4 * (self._master >= 0)):
+            self._show(self._read_output())
+        self._restore_modes()
+
+    def _use_terminal(self, step: Callable[[], None]) -> None:
+        """wt handles these signals, so a call that raised one would be tried again for ever."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, IN_THE_BACKGROUND)
         try:
-            # Bounded, for a process that has left the command's group may still be writing.
-            for _ in range(4 * (self._master >= 0)):
-                self._show(self._read_output())
-            self._restore_modes()
+            step()
         except (OSError, termios.error):
             self._hang_up()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _hang_up(self) -> None:
         if self._master >= 0:

@@ -15,6 +15,9 @@ else:
 # A terminal sends these to a whole process group.
 FOR_THE_GROUP = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGWINCH)
 FOR_THE_COMMAND = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+# For a whole job, when one of its processes uses the terminal from the background.
+IN_THE_BACKGROUND = (signal.SIGTTIN, signal.SIGTTOU)
+FOR_THE_RELAY = (signal.SIGCONT, *IN_THE_BACKGROUND)
 
 
 class SignalPipe:

@@ -194,19 +194,74 @@ with open("stolen", "wb", buffering=0) as stolen:
 def test_a_background_or_suspended_egg_reads_nothing_typed_to_the_shell(keyboard, workspace, how, setsid):
     (workspace / "thief.py").write_text(THIEF)
     keyboard.type(f"{keyboard.egg} {PYTHON} -u thief.py {how}\n")
-    if not how:
-        keyboard.expect("ready")
-        time.sleep(0.1)
-        keyboard.type("\x1a")
-        keyboard.expect(r"(?s)Stopped.*host> ")
     (workspace / "next").write_text(setsid)
     (workspace / "next").rename(workspace / "go")
     eventually((workspace / "stolen").exists)
+    if not how:
+        keyboard.type("\x1a")
+        keyboard.expect(r"(?s)Stopped.*host> ")
     for number in range(3):
         keyboard.type(f"echo secret-$((1+{number}))\n")
         keyboard.expect(f"secret-{number + 1}")
     keyboard.type("kill -9 %1\n")
     assert (workspace / "stolen").read_text() == ""
+
+
+WORKER = "setsid sh -c 'for i in $(seq 999); do echo >> beats; sleep .02; done' &"
+WAKES_ITSELF = """
+import ctypes, os, signal, struct
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+libc.timer_create(1, struct.pack("Pii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+print("ready")
+libc.timer_settime(timer, 0, struct.pack("4l", 0, 0, 1, 0), None)
+os.kill(os.getpid(), signal.SIGSTOP)
+print("awake")
+signal.pause()
+"""
+
+
+@pytest.mark.parametrize(
+    ("then", "job"),
+    [("kill -STOP $$", ""), ("touch go", "| (until [ -e go ]; do sleep .02; done; read x </dev/tty) &")],
+    ids=["it stops itself", "a pager in the background stops the job"],
+)
+def test_nothing_in_an_egg_runs_while_wt_is_stopped(keyboard, workspace, then, job):
+    (workspace / "script").write_text(f"{WORKER} until [ -e beats ]; do sleep .02; done; {then}; wait")
+    keyboard.type(f"set -b; {keyboard.egg} sh script {job}\n")
+    keyboard.expect("Stopped")
+    beats = (workspace / "beats").stat().st_size
+    time.sleep(0.3)
+    assert (workspace / "beats").stat().st_size == beats
+    keyboard.type("fg\n")
+    eventually(lambda: (workspace / "beats").stat().st_size > beats)
+
+
+def test_an_egg_that_continues_itself_continues_wt(keyboard, workspace):
+    start_python(keyboard, workspace, WAKES_ITSELF)
+    keyboard.expect("awake")
+
+
+def watched_egg(flags, mark):
+    """A round leaves `mark` in HOME once the egg has made `made`."""
+    patch = f"""
+import os
+from wt.sandbox.policy_files import PolicyFiles
+PolicyFiles.attend = lambda _: os.path.exists("made") and open({str(mark)!r}, "w").close()
+"""
+    (mark.parent / "launcher").write_text(shlex.join(egg_argv(flags=flags, patch=patch)) + ' "$@"')
+    return f". {mark.parent}/launcher"
+
+
+def test_what_an_egg_did_last_is_seen_before_wt_stops(keyboard, home, flags):
+    keyboard.type(f"{watched_egg(flags, home / 'seen')} sh -c ': > made; kill -STOP $$'\n")
+    keyboard.expect("Stopped")
+    assert (home / "seen").exists()
+
+
+def test_an_egg_is_watched_while_the_terminal_is_stalled(keyboard, home, flags):
+    stall = f"{PYTHON} -c 'import termios; termios.tcflow(1, termios.TCOOFF)'"
+    keyboard.type(f"{stall}; {watched_egg(flags, home / 'seen')} sh -c 'echo; : > made; exec sleep 30'\n")
+    eventually((home / "seen").exists)
 
 
 def test_an_egg_that_a_script_starts_in_the_background_reads_nothing(keyboard, workspace):

@@ -15,7 +15,8 @@ from wt.sandbox.console import Console
 from wt.sandbox.docker.box import Box
 from wt.sandbox.docker.process import NotStartedError, Process
 from wt.sandbox.session import Session
-from wt.sandbox.signals import FOR_THE_COMMAND, FOR_THE_GROUP, SignalPipe
+from wt.sandbox.signals import FOR_THE_COMMAND, FOR_THE_GROUP, FOR_THE_RELAY, SignalPipe
+from wt.sandbox.suspension import egg_frozen
 
 
 def run(policy: Policy, command: list[str], session: Session, console: Console | None) -> int:
@@ -24,9 +25,11 @@ def run(policy: Policy, command: list[str], session: Session, console: Console |
         forwarded = [n for n in (*FOR_THE_GROUP, *FOR_THE_COMMAND) if signal.getsignal(n) != signal.SIG_IGN]
         try:
             if console:
-                process = _run_on_terminal(box, command, SignalPipe([*forwarded, signal.SIGCONT]), console)
+                process = _run_on_terminal(
+                    box, session, command, SignalPipe([*forwarded, *FOR_THE_RELAY]), console
+                )
             else:
-                process = _run_plainly(box, command, SignalPipe(forwarded))
+                process = _run_plainly(box, session, command, SignalPipe(forwarded))
         except NotStartedError as error:
             return _explain(error, command[0], box.resolve(""))
         if process.ran_out_of_memory:
@@ -36,7 +39,7 @@ def run(policy: Policy, command: list[str], session: Session, console: Console |
     return execute.status_of(process.returncode)
 
 
-def _run_plainly(box: Box, command: list[str], signals: SignalPipe) -> Process:
+def _run_plainly(box: Box, session: Session, command: list[str], signals: SignalPipe) -> Process:
     process = box.start(command, [0, 1, 2])
     with process.watch() as ended:
         poller = select.poll()
@@ -46,30 +49,36 @@ def _run_plainly(box: Box, command: list[str], signals: SignalPipe) -> Process:
             poller.poll()
             for number in signals.take():
                 if number == signal.SIGTSTP:
-                    # The command's group has no shell in its session, so the kernel would drop a SIGTSTP.
-                    process.signal(signal.SIGSTOP, whole_group=True)
-                    os.kill(os.getpid(), signal.SIGSTOP)
+                    with egg_frozen(box.freeze, session, None):
+                        os.kill(os.getpid(), signal.SIGSTOP)
                     process.signal(signal.SIGCONT, whole_group=True)
                 else:
                     process.signal(number, whole_group=number in FOR_THE_GROUP)
     return process
 
 
-def _run_on_terminal(box: Box, command: list[str], signals: SignalPipe, console: Console) -> Process:
+def _run_on_terminal(
+    box: Box, session: Session, command: list[str], signals: SignalPipe, console: Console
+) -> Process:
     from wt.sandbox.relay import Relay
 
     master, slave, stops = box.open_terminal()
     relay = Relay(console, master)
+
+    def forward_signals() -> None:
+        for number in filter(None, map(relay.translate, signals.take())):
+            process.signal(number, whole_group=number in FOR_THE_GROUP)
+
     try:
         process = box.start(command, [slave if number in console.streams else number for number in range(3)])
         with process.watch() as ended:
             while process.poll() is None:
                 ready = relay.wait((ended, signals.fd, stops))
-                for number in signals.take():
-                    if not relay.takes(number):
-                        process.signal(number, whole_group=number in FOR_THE_GROUP)
+                forward_signals()
                 if stops in ready and os.read(stops, 1 << 16):
-                    relay.suspend()
+                    with egg_frozen(box.freeze, session, relay):
+                        forward_signals()
+                        relay.suspend()
                     process.signal(signal.SIGCONT, whole_group=True)
         relay.ended(process.returncode)
     finally:

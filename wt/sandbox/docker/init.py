@@ -1,7 +1,7 @@
 """Process 1 of a container. It starts commands for wt, reaps, and exits when wt does.
 
-This file runs alone on the image's Python, which may be as old as 3.9. Importing socket, signal or json
-would double its start, so it uses the bare modules. It has no privilege that the commands lack; what
+This file and `freezer` run alone on the image's Python, which may be as old as 3.9. Importing socket, signal
+or json would double its start, so it uses the bare modules. It has no privilege that the commands lack; what
 protects it from them is that process 1 takes no signal from inside, and that it is not dumpable.
 """
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     import signal
     from collections.abc import Sequence
     from typing import Any, NoReturn
+
+    from wt.sandbox.freezer import Freezer
 else:
     import _signal as signal
 
@@ -101,8 +103,9 @@ class Job:
 
 
 class Init:
-    def __init__(self, channel: _socket.socket) -> None:
+    def __init__(self, channel: _socket.socket, freezer: Freezer) -> None:
         self._channel = channel
+        self._freezer = freezer
         self._jobs: dict[int, Job] = {}
         # Our controlling terminal, if wt has asked for one, and the pipe that tells wt when its job stops.
         self._terminal = self._stops = -1
@@ -178,7 +181,12 @@ class Init:
         for descriptor in (failure, *streams):
             os.close(descriptor)
 
+    def on_freeze(self, line: int) -> None:
+        self._freezer.hold(line)
+
     def on_signal(self, pid: int, number: int, whole_group: bool) -> None:
+        if number == signal.SIGCONT:
+            self._freezer.release()
         if pid not in self._jobs:
             return
         try:
@@ -290,8 +298,9 @@ def main(address: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     channel = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     channel.connect(address)
+    sys.path.append(os.path.dirname(address))
     try:
-        Init(channel).serve()
+        Init(channel, __import__("freezer").Freezer()).serve()
     except (EOFError, ConnectionError):
         # The kernel now kills every other process in the container.
         os._exit(0)

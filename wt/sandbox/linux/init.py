@@ -14,6 +14,7 @@ import time
 from wt._errors import EnforcementError
 from wt.sandbox import execute
 from wt.sandbox.console import give_terminal
+from wt.sandbox.freezer import Freezer
 from wt.sandbox.linux import command, kernel, network, watch
 from wt.sandbox.linux.filesystem import Root
 from wt.sandbox.linux.guard import Guard, Watcher
@@ -58,6 +59,7 @@ class _Init:
         self._launch = launch
         self._channel = channel
         self._watcher = Watcher()
+        self._freezer = Freezer()
         self._scratch = Scratch(launch.limits.scratch)
         self._reached: set[str] = set()
 
@@ -155,6 +157,8 @@ class _Init:
                     return 128 + signal.SIGKILL  # wt was killed, and the egg goes with it
                 if message[0] == "hide":
                     guard.hide(message[1])
+                elif message[0] == "freeze":
+                    self._freezer.hold(message[1])
                 else:
                     self._signal(pid, message[1])
 
@@ -176,6 +180,8 @@ class _Init:
                 self._channel.send("stopped")
 
     def _signal(self, pid: int, number: int) -> None:
+        if number == signal.SIGCONT:
+            self._freezer.release()
         group, terminal = os.getpgid(pid), self._launch.terminal
         if terminal and number in FOR_THE_GROUP and (job := _foreground_job(terminal.fd)):
             group = job

@@ -9,7 +9,7 @@ import time
 from wt._errors import EnforcementError, WtError
 from wt.sandbox import execute
 from wt.sandbox.console import give_terminal
-from wt.sandbox.signals import FOR_THE_COMMAND, FOR_THE_GROUP, SignalPipe, signal, stop
+from wt.sandbox.signals import FOR_THE_COMMAND, FOR_THE_GROUP, FOR_THE_RELAY, SignalPipe, signal, stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from wt.sandbox.session import Session
 
 FORWARDED = (*FOR_THE_GROUP, *FOR_THE_COMMAND)
-# A command that ends sooner pays for no thread: the errands see what it did when they finish.
+# A silent command that ends sooner pays for no thread: the errands see what it did when they finish.
 _SECONDS_BEFORE_ROUNDS = 0.1
 
 
@@ -29,21 +29,20 @@ class Supervisor:
         self._session = session
         self._channel = channel
         self._relay = relay
-        self._signals = SignalPipe((*FORWARDED, signal.SIGCONT) if relay else FORWARDED)
-        self._asked_to_stop = False
+        self._signals = SignalPipe((*FORWARDED, *FOR_THE_RELAY) if relay else FORWARDED)
+        self._asked_to_stop = self._is_watched = False
         self._limits_reached: set[str] = set()
         self._returncode: int | None = None
         self._failure: WtError | None = None
         # Listeners that nobody has connected to yet. Most eggs never use the proxy, nor pay for loading it.
         self._unused: dict[int, int] = {}
+        self._rounds_due = time.monotonic() + _SECONDS_BEFORE_ROUNDS
 
     def wait(self, init_pid: int) -> int:
         signal.pthread_sigmask(signal.SIG_SETMASK, self._launch.signal_mask)
         try:
-            if self._is_running_after(_SECONDS_BEFORE_ROUNDS):
-                self._session.begin_rounds(lambda path: self._channel.send("hide", path), self._end)
-                while self._handle(self._poll(None)):
-                    pass
+            while self._handle(self._poll()):
+                pass
         finally:
             self._channel.close()
             if self._relay:
@@ -58,34 +57,37 @@ class Supervisor:
             raise self._failure
         return status
 
-    def _is_running_after(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while (remaining := deadline - time.monotonic()) > 0:
-            if not self._handle(self._poll(remaining)):
-                return False
-        return True
+    def _begin_rounds(self) -> None:
+        if not self._is_watched:
+            self._is_watched = True
+            self._session.begin_rounds(lambda path: self._channel.send("hide", path), self._end)
 
     def _end(self, reason: WtError) -> None:
         self._failure = reason
         self._channel.send("signal", signal.SIGKILL)
 
-    def _poll(self, seconds: float | None) -> dict[int, int]:
-        descriptors = (self._signals.fd, self._channel.fd, *self._unused)
-        if self._relay:
-            return self._relay.wait(descriptors, seconds)
-        poller = select.poll()
-        for descriptor in descriptors:
-            poller.register(descriptor, select.POLLIN)
-        return dict(poller.poll(seconds and seconds * 1000))
+    def _poll(self) -> dict[int, int]:
+        descriptors = [self._signals.fd, self._channel.fd, *self._unused]
+        if self._is_watched:
+            return self._relay.wait(descriptors) if self._relay else _readable(descriptors, None)
+        # The relay waits for the rounds, since a stalled terminal would keep them from ever beginning.
+        output = [self._relay.fileno()] if self._relay else []
+        ready = _readable(descriptors + output, max(0, self._rounds_due - time.monotonic()) * 1000)
+        if time.monotonic() >= self._rounds_due or ready.keys() & output:
+            self._begin_rounds()
+        return ready
+
+    def _forward_signals(self) -> None:
+        for number in self._signals.take():
+            self._asked_to_stop |= number == signal.SIGTSTP
+            if forwarded := self._relay.translate(number) if self._relay else number:
+                self._channel.send("signal", forwarded)
 
     def _handle(self, ready: dict[int, int]) -> bool:
         """False once the command has ended."""
         for descriptor in ready.keys() & self._unused.keys():
             self._session.serve(self._unused.pop(descriptor), descriptor)
-        for number in self._signals.take():
-            self._asked_to_stop |= number == signal.SIGTSTP
-            if not (self._relay and self._relay.takes(number)):
-                self._channel.send("signal", number)
+        self._forward_signals()
         if self._channel.fd not in ready:
             return True
         match self._channel.receive():
@@ -108,11 +110,29 @@ class Supervisor:
 
     def _follow_stop(self) -> None:
         """Make a stopped command look like a stopped job. On a wing's terminal, nobody could continue it."""
-        if self._relay:
-            self._relay.suspend()
-        elif self._asked_to_stop:
-            stop(os.getpid())
+        if self._relay or self._asked_to_stop:
+            self._suspend()
         elif not self._launch.terminal:
             return
         self._asked_to_stop = False
         self._channel.send("signal", signal.SIGCONT)
+
+    def _suspend(self) -> None:
+        from wt.sandbox.suspension import egg_frozen
+
+        self._begin_rounds()
+        with egg_frozen(
+            lambda line: self._channel.send("freeze", descriptor=line), self._session, self._relay
+        ):
+            self._forward_signals()
+            if self._relay:
+                self._relay.suspend()
+            else:
+                stop(os.getpid())
+
+
+def _readable(descriptors: list[int], milliseconds: float | None) -> dict[int, int]:
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return dict(poller.poll(milliseconds))
