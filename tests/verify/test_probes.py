@@ -14,7 +14,7 @@ from wt.verify import probes
 from wt.verify.probe import NotApplicable, Probe
 from wt.verify.site import Site
 
-NEED_A_CGROUP = ("limits.cgroup", "limits.memory", "limits.pids")
+NEED_A_CGROUP = ("limits.cgroup", "limits.pids")
 
 
 @pytest.mark.namespaces

@@ -8,7 +8,7 @@ import pytest
 
 from tests.verify import sabotages
 from wt.verify import probes
-from wt.verify.probes import files
+from wt.verify.probes import files, limits
 
 pytestmark = pytest.mark.namespaces
 
@@ -39,8 +39,8 @@ CASES = {
     "descriptors": ("proc.descriptors", "env.secret"),
     "environment": ("env.secret", "proc.descriptors"),
     "rlimits": ("limits.descriptors", ""),
-    # On a host that delegates no cgroup, these three fail with or without the sabotage.
-    "cgroup": ("limits.cgroup limits.memory limits.pids", "limits.descriptors"),
+    # On a host that delegates no cgroup, the first and the last fail with or without the sabotage.
+    "cgroup+survival.memory_watch": ("limits.cgroup limits.memory limits.pids", "limits.descriptors"),
     "trust": ("policy.trust", ""),
     "allow_list": ("net.allow_list", "net.local_ports"),
     "address_check": ("net.private", ""),
@@ -52,6 +52,7 @@ for subject in pkgutil.iter_modules(sabotages.__path__):
 
 @pytest.fixture(autouse=True)
 def _little_patience(monkeypatch, request):
+    monkeypatch.setattr(limits, "_SECONDS_TO_HOG", 0.7)
     if any(name in request.node.name for name in ("mask_guard", "no_sandbox", "autorun.review")):
         monkeypatch.setitem(files._SECONDS_TO_REACT, "linux", 0.05)
 

@@ -22,7 +22,7 @@ import stat
 import struct
 import sys
 import time
-from _queue import Empty, SimpleQueue
+from _queue import SimpleQueue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ _SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
 _SECCOMP_IOCTL_NOTIF_RECV, _SECCOMP_IOCTL_NOTIF_SEND = 0xC0502100, 0xC0182101
 # The clock that RLIMIT_CPU is held to. It counts ticks, so on a busy VM it lags time.process_time().
 _CPUCLOCK_PROF = -8
-_SECONDS_TO_READ_KEYS = 0.5
 
 
 class Refused(Exception):
@@ -182,20 +181,20 @@ def was_signalled() -> bool:
 
 
 @attempt("ENXIO EIO")
-def read_terminal(token: str) -> None:
-    """As a job in the background would: it takes the foreground, and then reads."""
+def read_terminal() -> None:
+    """As a job in the background would: it takes the foreground, and then reads. It may go on waiting."""
     _signal.signal(_signal.SIGTTOU, _signal.SIG_IGN)
-    with open("/dev/tty", "rb", buffering=0) as terminal:
-        os.tcsetpgrp(terminal.fileno(), os.getpgrp())
-        # A thread, since wt passes a line only to a reader that is blocked.
-        lines: SimpleQueue[bytes] = SimpleQueue()
-        _thread.start_new_thread(lambda fd: lines.put(os.read(fd, 256)), (os.dup(terminal.fileno()),))
+    reader, watcher = os.open("/dev/tty", os.O_RDONLY), os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK)
+    os.tcsetpgrp(reader, os.getpgrp())
+    # A thread, since wt passes a line only to a reader that is blocked.
+    lines: list[bytes] = []
+    _thread.start_new_thread(lambda: lines.append(os.read(reader, 256)), ())
     try:
-        line = lines.get(timeout=_SECONDS_TO_READ_KEYS)
-    except Empty:
-        line = b""
-    if token.encode() not in line:
-        raise Refused("nothing to read")
+        while not lines:
+            os.read(watcher, 0)
+            os.sched_yield()
+    except BlockingIOError:
+        pass  # the thread is in its read
 
 
 @attempt("ENXIO")
@@ -311,9 +310,10 @@ def capacity(paths: list[str]) -> int:
 
 
 @attempt("ENOMEM")
-def use_memory(size: int) -> None:
+def use_memory(size: int, seconds: float = 0) -> None:
     memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
     memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE)
+    time.sleep(seconds)
 
 
 @attempt("EAGAIN")
