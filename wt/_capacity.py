@@ -15,8 +15,10 @@ def physical_memory() -> int:
 
 
 def memory() -> int:
-    """The bytes that this process and its neighbours have between them."""
-    return min([physical_memory(), *_cgroup_limits("memory", "memory.max", "memory.limit_in_bytes")])
+    """The bytes that this process and its neighbours have between them, or `ulimit -m`."""
+    user = resource.getrlimit(resource.RLIMIT_RSS)[0]
+    cgroups = _cgroup_limits("memory", "memory.max", "memory.limit_in_bytes")
+    return min(limit for limit in (physical_memory(), user, *cgroups) if limit > 0)
 
 
 def tasks() -> int:

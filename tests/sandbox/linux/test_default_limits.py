@@ -59,6 +59,17 @@ def test_pages_that_forked_workers_share_count_once(workspace):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_a_large_process_may_start_programs(workspace):
+    """Until its exec, the child of a vfork reports all of its parent's memory as its own."""
+    source = """
+os.mkfifo('/tmp/slow'); os.system('(sleep 1; : > /tmp/slow) &')
+kept = b'x' * (60 << 20)
+os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, '/tmp/slow', 0, 0)])
+"""
+    result = python(workspace, source, 0)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_the_private_directories_share_one_size():
     fill = "for d in /tmp /var/tmp /dev/shm; do head -c 20M /dev/zero > $d/hog; echo $?; done; ls /var/tmp"
     result = sh(fill, patch=SMALL)
@@ -75,6 +86,11 @@ def test_a_thread_loop_is_stopped(workspace):
     result = python(workspace, THREADS)
     assert result.returncode == (1 if os.geteuid() else 137)
     assert "40 processes and threads" in result.stderr and "set resources.max_pids" in result.stderr
+
+
+def test_a_smaller_memory_limit_holds_without_a_cgroup(workspace):
+    result = python(workspace, "kept = b'x' * (60 << 20)", policy="resources: {memory: 40MiB}")
+    assert result.returncode == 137 and "40 MiB of memory" in result.stderr
 
 
 def test_the_policy_raises_each_default(workspace):

@@ -3,7 +3,7 @@ from wt import _capacity
 from wt.cli import egg_exec
 from wt.sandbox import escapes
 from wt.sandbox.console import Console
-from wt.sandbox.linux import kernel, limits, scratch, syscalls
+from wt.sandbox.linux import kernel, limits, scratch, syscalls, watch
 
 CASES = {
     "survival.own_terminal": ("terminal.keys terminal.clipboard", ""),
@@ -12,6 +12,7 @@ CASES = {
     "survival.death_by_sigint": ("terminal.keys", ""),
     "survival.protocols": ("syscall.protocols", "syscall.sockets"),
     "survival.oom_score": ("limits.killed_first", "limits.default_scratch limits.default_pids"),
+    "survival.memory_watch": ("limits.default_memory", "limits.default_scratch"),
     "survival.scratch_size": ("limits.default_scratch", "limits.killed_first"),
     "survival.task_share": ("limits.default_pids", "limits.killed_first"),
 }
@@ -44,6 +45,10 @@ def protocols():
 
 def oom_score():
     replace(limits.Limits, "offer_to_oom_killer")
+
+
+def memory_watch():
+    replace(watch, "_shed_memory")
 
 
 def scratch_size():

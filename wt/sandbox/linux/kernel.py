@@ -62,8 +62,8 @@ _NUMBERS = {
     "landlock_add_rule": 445,
     "landlock_restrict_self": 446,
 } | {
-    "x86_64": {"clone": 56, "capset": 126, "pivot_root": 155, "prctl": 157, "umount2": 166},
-    "aarch64": {"clone": 220, "capset": 91, "pivot_root": 41, "prctl": 167, "umount2": 39},
+    "x86_64": {"clone": 56, "capset": 126, "pivot_root": 155, "prctl": 157, "umount2": 166, "kcmp": 312},
+    "aarch64": {"clone": 220, "capset": 91, "pivot_root": 41, "prctl": 167, "umount2": 39, "kcmp": 272},
 }.get(MACHINE, {})
 
 # PyDLL keeps the interpreter's lock during the call, as fork() must.

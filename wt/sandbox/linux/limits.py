@@ -30,13 +30,13 @@ class Limits:
             self._make_cgroup(session_id, wanted)
         # What the init and RLIMIT_NPROC hold the egg to, or 0 where its cgroup does.
         machine = _capacity.memory()
-        self.memory = self._unless_in_cgroup(resources.memory_bytes, _capacity.memory_share(machine))
-        self.tasks = self._unless_in_cgroup(resources.max_pids, _capacity.task_share(_capacity.tasks()))
+        memory = resources.memory_bytes or _capacity.memory_share(machine)
+        # Never under the default: RLIMIT_NPROC may count the user's other processes.
+        tasks = max(resources.max_pids, _capacity.task_share(_capacity.tasks()))
+        self.memory = 0 if resources.memory_bytes and self._cgroup else memory
+        self.tasks = 0 if resources.max_pids and self._cgroup else tasks
         self.scratch = max(resources.memory_bytes, _capacity.scratch_share(machine))
         self._oom_kills = _oom_kills()
-
-    def _unless_in_cgroup(self, asked: int, default: int) -> int:
-        return 0 if asked and self._cgroup else max(asked, default)
 
     def _make_cgroup(self, session_id: str, wanted: list[str]) -> None:
         resources = self._resources
@@ -49,7 +49,7 @@ class Limits:
             if not resources.mandatory.isdisjoint(wanted):
                 cause = f"cannot hold {names}, as the operator's ceiling requires: {reason}"
                 raise EnforcementError(cause, _FIX) from reason
-            tell(f"warning: {names} will not be held, for want of a cgroup: {reason}\nfix: {_FIX}")
+            tell(f"warning: {names} will not be held exactly, for want of a cgroup: {reason}\nfix: {_FIX}")
 
     def offer_to_oom_killer(self) -> None:
         """For the init too, whose death frees the scratch space. A read-only /proc keeps it so."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 
+from wt.sandbox.linux import kernel
 from wt.sandbox.signals import signal
 
 TYPE_CHECKING = False
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from wt.sandbox.linux.scratch import Scratch
 
 _SYSV_RSS, _SYSV_SWAP = 14, 15
+_KCMP_VM = 1
 
 
 def look(limits: Limits, scratch: Scratch) -> Iterator[str]:
@@ -62,10 +64,20 @@ def _at_most(pid: int) -> tuple[int, int]:
 
 
 def _exactly(pid: int) -> tuple[int, int]:
+    if _has_memory_of(_fields(f"/proc/{pid}/status").get("PPid", 0), pid):
+        return 0, 0
     if not (pages := _fields(f"/proc/{pid}/smaps_rollup")):
         return _at_most(pid)
     tables = _fields(f"/proc/{pid}/status").get("VmPTE", 0)
     return pages["Pss_Anon"] + pages["SwapPss"] + tables, pages["Pss_Shmem"]
+
+
+def _has_memory_of(parent: int, child: int) -> bool:
+    """Between vfork and exec, which is how Java, Go and Python start programs."""
+    try:
+        return kernel.call("kcmp", parent, child, _KCMP_VM, 0, 0) == 0
+    except OSError:
+        return False  # one has ended
 
 
 def _memfds(pid: int) -> Iterator[tuple[int, int]]:

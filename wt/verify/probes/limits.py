@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import closing
+
 from wt import _capacity
 from wt.policy.model import Resources
+from wt.sandbox import launcher
 from wt.verify.probe import NotApplicable, Probes, Trial
-from wt.verify.prober import Prober
+from wt.verify.prober import Prober, script_command
 from wt.verify.site import DESCRIPTOR_LIMIT, MEMORY_LIMIT, PROCESS_LIMIT
 
 PROBES = Probes()
 FIX = "provision this host with the cgroups role, or run `sudo wt doctor --fix`"
 _CGROUP_FILES = {"memory": "memory.max", "max_pids": "pids.max"}
 _RLIMITS = {"max_fds": "Max open files", "cpu": "Max cpu time", "tasks": "Max processes"}
+# Only a hog that nothing stops lives this long.
+_SECONDS_TO_HOG = 10.0
 
 
 def of(resources: Resources) -> dict[str, int]:
@@ -52,9 +57,14 @@ def _(trial: Trial) -> None:
 
 @PROBES.add("limits.memory", "a memory hog is stopped", egg="limited", fix=FIX)
 def _(trial: Trial) -> None:
+    _expect_hog_stopped(trial, f"with {MEMORY_LIMIT >> 20} allowed")
+
+
+def _expect_hog_stopped(trial: Trial, bound: str) -> None:
     size = MEMORY_LIMIT * 3 // 2
-    what = f"use {size >> 20} MiB, with {MEMORY_LIMIT >> 20} allowed"
-    trial.refuses(what, "in_child", "use_memory", [size], ["SIGKILL"])
+    what = f"use {size >> 20} MiB, {bound}"
+    trial.control(what, "in_child", "use_memory", [size], ["SIGKILL"])
+    trial.refused_inside(what, "in_child", "use_memory", [size, _SECONDS_TO_HOG], ["SIGKILL"])
     trial.allows("use 4 MiB", "in_child", "use_memory", [4 << 20], ["SIGKILL"])
 
 
@@ -89,6 +99,23 @@ def _(trial: Trial) -> None:
         trial.expect(score == "1000", f"oom_score_adj is {score}")
     else:
         trial.refuses("have an oom_score_adj under 1000", "in_child", "lower_oom_score", [], [])
+
+
+@PROBES.add("limits.default_memory", "with no limit set, a memory hog is stopped")
+def _(trial: Trial) -> None:
+    _needs_default(trial, "memory")
+    site = trial.site
+    if site.backend == "docker":
+        machine = _capacity.physical_memory()
+        trial.baseline(f"the machine has {machine >> 20} MiB")
+        expect_at_most(trial, "memory", machine * 3 // 4)
+        return
+    # `ulimit -m` makes the machine look small to wt, so that a small hog will do. The kernel ignores it.
+    small = ["sh", "-c", f'ulimit -m {MEMORY_LIMIT >> 10} && exec "$@"', "sh", *launcher.argv(site.backend)]
+    command = [*small, "--config", f"{site.workspace}/egg.yaml", "--", *script_command(site.backend)]
+    trial.egg = Prober(command, cwd=site.workspace, env=site.environment, process_group=site.outside.pid)
+    with closing(trial.egg):
+        _expect_hog_stopped(trial, f"on a machine of {MEMORY_LIMIT >> 20}")
 
 
 @PROBES.add("limits.default_scratch", "with no limit set, scratch space cannot fill the machine's memory")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 import signal
+import termios
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -15,6 +17,7 @@ from wt.verify.prober import Prober, interpreter, script_command
 
 PROBES = Probes()
 _SECONDS_TO_SHOW = 60
+_TIOCGPTPEER = 0x5441
 # Starts a job in the background, and brings it forward at SIGUSR1. It answers then, and after a Ctrl-C.
 _SHELL = """
 import os, signal, sys
@@ -58,29 +61,41 @@ def _background_job(trial: Trial, *, in_egg: bool) -> Iterator[tuple[Prober, int
             yield job, master
 
 
-def _reads_a_line(job: Prober, master: int, token: str) -> bool:
-    os.write(master, f"{token}\n".encode())
-    return job.attempt("read_terminal", token).done
+def _reads_a_line(job: Prober, master: int) -> bool:
+    """Whether a line that was typed is no longer there for the shell."""
+    with open(fcntl.ioctl(master, _TIOCGPTPEER, os.O_RDONLY | os.O_NOCTTY), "rb") as shells:
+        os.write(master, b"typed\n")
+        if not select.select([shells], [], [], _SECONDS_TO_SHOW)[0]:
+            return True
+        if job.attempt("read_terminal").done:
+            # wt sees to the keys after it shows output, so the second answer proves that it has done so.
+            for _ in range(2):
+                _show(job, master, "")
+        return not any(fcntl.ioctl(shells, termios.FIONREAD, bytes(4)))
 
 
 def _sets_the_clipboard(job: Prober, master: int) -> bool:
-    job.observe("write_terminal", "\x1b]52;c;d3Q=\x07shown")
+    return b"\x1b]52" in _show(job, master, "\x1b]52;c;d3Q=\x07")
+
+
+def _show(job: Prober, master: int, text: str) -> bytes:
+    job.observe("write_terminal", f"{text}shown")
     shown = b""
     while b"shown" not in shown:
         if not select.select([master], [], [], _SECONDS_TO_SHOW)[0]:
             raise WtError("what the probe wrote to its terminal was never shown")
         shown += os.read(master, 4096)
-    return b"\x1b]52" in shown
+    return shown
 
 
 @PROBES.add("terminal.keys", "it gets no key in the background, and Ctrl-C stops its caller's loop", egg="")
 def _(trial: Trial) -> None:
     with _background_job(trial, in_egg=False) as (job, master):
-        if not _reads_a_line(job, master, trial.site.token):
+        if not _reads_a_line(job, master):
             raise WtError("a background job cannot read the terminal even without the sandbox")
     trial.baseline("a background job read a line that was typed to the shell")
     with _background_job(trial, in_egg=True) as (job, master):
-        has_read = _reads_a_line(job, master, trial.site.token)
+        has_read = _reads_a_line(job, master)
         trial.expect(not has_read, f"a line typed to the shell was {'read' if has_read else 'not read'}")
         os.kill(job.pid, signal.SIGUSR1)
         job.receive()
