@@ -241,14 +241,17 @@ def test_an_egg_that_continues_itself_continues_wt(keyboard, workspace):
     keyboard.expect("awake")
 
 
-def watched_egg(flags, mark):
-    """A round leaves `mark` in HOME once the egg has made `made`."""
-    patch = f"""
+def watching(mark):
+    """A patch: a round leaves `mark` once the egg has made `made`."""
+    return f"""
 import os
 from wt.sandbox.policy_files import PolicyFiles
 PolicyFiles.attend = lambda _: os.path.exists("made") and open({str(mark)!r}, "w").close()
 """
-    (mark.parent / "launcher").write_text(shlex.join(egg_argv(flags=flags, patch=patch)) + ' "$@"')
+
+
+def watched_egg(flags, mark):
+    (mark.parent / "launcher").write_text(shlex.join(egg_argv(flags=flags, patch=watching(mark))) + ' "$@"')
     return f". {mark.parent}/launcher"
 
 
@@ -353,6 +356,14 @@ def test_a_wings_terminal_is_the_eggs_own_and_needs_no_relay(workspace):
         terminal.expect(r"/dev/console\s+(\d+) /dev/stdin")
         number = struct.unpack("i", fcntl.ioctl(terminal.fileno(), TIOCGPTN, bytes(4)))[0]
         assert int(terminal.match[1]) == number + FIRST_PTY_INODE
+
+
+def test_an_egg_on_a_wings_terminal_cannot_stop_the_watch(workspace, home):
+    stall = f"{PYTHON} -c 'import termios; termios.tcflow(1, termios.TCOOFF)'"
+    script = f"stty tostop; {stall}; kill -TSTP 0; kill -STOP $$; : > made; echo; sleep 30"
+    argv = egg_argv("sh", "-c", script, flags=["--session", "a1"], patch=watching(home / "seen"))
+    with pexpect.spawn(argv[0], argv[1:]):
+        eventually((home / "seen").exists)
 
 
 def test_the_egg_cannot_type_into_the_terminal(keyboard, workspace):
