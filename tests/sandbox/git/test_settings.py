@@ -163,3 +163,17 @@ def test_a_worktree_that_the_host_adds_meanwhile_survives_too(host, flags):
         egg.ask("git worktree prune")
         egg.finish()
     assert host("git -C ../linked status -sb; git worktree remove ../linked") == "## linked"
+
+
+def test_another_egg_cannot_swap_a_submodule_for_a_hidden_repository(host):
+    before = host("git init -q ../other; cd ../other; git config http.extraHeader canary; cat .git/config")
+    with running_shell() as first:
+        first.ask("mkdir -p .git/modules/a/.git; echo '[core]' > .git/modules/a/.git/config")
+        with running_shell() as second:
+            copy = second.ask("readlink .git/modules/a/.git/config")
+            assert first.ask("mv .git/modules/a .git/modules/b && ln -s ~/other .git/modules/a") == ""
+            second.ask(f"git config -f {copy} user.name planted; git config user.name later")
+            eventually(lambda: host("git config user.name") == "later")
+            assert "canary" not in second.ask(f"cat {copy}")
+            second.finish()
+    assert host("cat ../other/.git/config") == before

@@ -9,6 +9,7 @@ from wt._paths import is_within
 from wt._text import printable
 from wt.sandbox import projects
 from wt.sandbox.git import history, index, paths, private_config
+from wt.sandbox.git.directory import Directory
 from wt.sandbox.git.names import listed
 from wt.sandbox.git.shelf import INSIDE, OPEN
 from wt.sandbox.links import lineage
@@ -113,7 +114,7 @@ class Checkout:
 
     def _own_patterns(self) -> bytes | None:
         """Those of the user's own sparse checkout. Git then keeps the marks right by itself."""
-        files = Owned(self._directory)
+        files = Directory(self._directory)
         turn = self._take_turn()
         try:
             if not os.path.lexists(f"{self._directory}/{_PATTERNS}"):
@@ -153,7 +154,7 @@ class Checkout:
         if self._access.at(common) != "rw" or os.path.realpath(exclude) != exclude:
             return
         if not os.path.lexists(exclude):
-            Owned(common).write("info/exclude", b"", 0o644)
+            Directory(common).write("info/exclude", b"", 0o644)
         self._extend(exclude, "exclude", _text(lines))
 
     def _turn_on(self, settings: bytes) -> None:
@@ -178,7 +179,7 @@ class Checkout:
     def _extend(self, path: str, name: str, more: bytes) -> None:
         earlier = self._access.substitutes.get(path)
         directory, last = os.path.split(earlier.source if earlier else path)
-        content = Owned(directory).read(last, _MOST_BYTES) or b""
+        content = (Owned if earlier else Directory)(directory).read(last, _MOST_BYTES) or b""
         self._show(path, name, content + b"\n" + more, writable=earlier is not None and earlier.kind == "rw")
 
     def _show(self, path: str, name: str, content: bytes, *, writable: bool = False) -> None:
@@ -193,14 +194,14 @@ class Checkout:
         if users is None:
             return
         left = index.skipped(self._top, self._access, f"{place}/unwritable").difference(users.split(b"\0"))
-        if left and not index.unskip(self._top, left, self._shelf.session, self._access):
+        if left and not index.unskip(self._directory, left, self._shelf.session, self._access):
             self._shelf.session.notes.append(
                 f"warning: files in {printable(self._top)} are still marked skip-worktree\n"
                 "fix: `git ls-files -t` shows them; use `git update-index --no-skip-worktree`"
             )
 
     def _remove_placeholder(self) -> None:
-        files = Owned(self._directory)
+        files = Directory(self._directory)
         turn = self._take_turn()
         try:
             if files.read(_PATTERNS, len(_PLACEHOLDER)) == _PLACEHOLDER:
@@ -217,7 +218,7 @@ class Checkout:
         return projects.lock(os.path.dirname(self._shelf.session.project.run), fcntl.LOCK_EX)
 
     def _open_placeholder(self) -> int:
-        return os.open(f"{self._directory}/{_PATTERNS}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        return Directory(self._directory).open(_PATTERNS, os.O_RDONLY)
 
 
 def _escaped(name: str) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from wt.sandbox.git import paths
+from wt.sandbox.git.directory import Directory
 from wt.sandbox.git.memo import Memo
-from wt.sandbox.owned import Owned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def tracked(checkout: str, candidates: list[str], session: Session, access: Acce
     found: list[str] | None = memo.recall()
     if found is None:
         names = {path: os.fsencode(os.path.relpath(path, checkout)) for path in candidates}
-        content = Owned(directory).read("index", _MOST_BYTES) or _WITHOUT_MARKS
+        content = Directory(directory).read("index", _MOST_BYTES) or _WITHOUT_MARKS
         if content.startswith((_WITHOUT_MARKS, _WITH_MARKS)) and not _is_split(directory):
             found = [path for path, name in names.items() if _holds(content, name)]
         else:
@@ -56,14 +56,14 @@ def skipped(checkout: str, access: AccessMap, patterns_file: str = "") -> set[by
     return {entry[2:] for entry in listed.split(b"\0") if entry.startswith(b"S ")}
 
 
-def unskip(checkout: str, names: set[bytes], session: Session, access: AccessMap) -> bool:
-    """Take the marks off. False if that fails, as when the index is locked."""
+def unskip(directory: str, names: set[bytes], session: Session, access: AccessMap) -> bool:
+    """Take the marks off, in this git directory. False if that fails, as when the index is locked."""
     from wt.sandbox.git import command, lock
 
-    git, directory = command.find(access), paths.git_directory(checkout)
-    if git is None or directory is None:
+    git = command.find(access)
+    if git is None:
         return False
-    files, path = Owned(directory), f"{directory}/index"
+    files, path = Directory(directory), f"{directory}/index"
     try:
         with lock.Lock([path], session.project.run):
             before, content = os.lstat(path), files.read("index", _MOST_BYTES) or b""
@@ -72,9 +72,8 @@ def unskip(checkout: str, names: set[bytes], session: Session, access: AccessMap
             )
             if marked is None:
                 return False
-            files.write("index", marked, before.st_mode & 0o666)
             # Git trusts what the index says of a file only if the file is older than the index.
-            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns), follow_symlinks=False)
+            files.write("index", marked, before.st_mode & 0o666, before.st_mtime_ns)
     except OSError:
         return False
     return True

@@ -1,4 +1,4 @@
-"""Changes a config file as git would, except that the file stays the same file."""
+"""Changes a config file as git would, except that the file stays the same file. Paths are real."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 
-from wt.sandbox.owned import Owned
+from wt.sandbox.git.directory import Directory
 
 
 class Lock:
@@ -20,7 +20,7 @@ class Lock:
         """FileExistsError if someone else has it."""
         try:
             for lock in (f"{file}.lock" for file in self._files):
-                with open(lock, "xb") as opened:
+                with open(_open(lock, os.O_CREAT | os.O_EXCL), "wb") as opened:
                     self._held.append(lock)
                     opened.write(self._owner)
         except OSError:
@@ -30,18 +30,18 @@ class Lock:
     def __exit__(self, *_error: object) -> None:
         while self._held:
             directory, name = os.path.split(self._held.pop())
-            Owned(directory).remove(name)
+            Directory(directory).remove(name)
 
 
 def break_own(file: str, owner: str) -> None:
     directory, name = os.path.split(f"{file}.lock")
-    if Owned(directory).read(name, 4096) == os.fsencode(owner):
-        Owned(directory).remove(name)
+    if Directory(directory).read(name, 4096) == os.fsencode(owner):
+        Directory(directory).remove(name)
 
 
 def overwrite(file: str, content: bytes) -> None:
     """A rename would drop the mounts that every running egg has on it."""
-    descriptor = os.open(file, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    descriptor = _open(file)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
@@ -57,3 +57,8 @@ def overwrite(file: str, content: bytes) -> None:
         os.ftruncate(descriptor, len(content))
     finally:
         os.close(descriptor)
+
+
+def _open(file: str, flags: int = 0) -> int:
+    directory, name = os.path.split(file)
+    return Directory(directory).open(name, os.O_WRONLY | flags)

@@ -10,6 +10,7 @@ import os
 import time
 
 from wt.sandbox.git import paths
+from wt.sandbox.git.directory import Directory
 from wt.sandbox.git.shelf import INSIDE, OPEN
 from wt.sandbox.owned import Owned
 
@@ -26,7 +27,7 @@ def substitute(repository: str, shelf: Shelf) -> list[PrivateConfig]:
     """Empty if the config is too large or cannot be read."""
     for path, place in shelf.abandoned(_KIND, repository):
         shelf.access.warnings += PrivateConfig(repository, shelf, path, place).finish()
-    content = Owned(repository).read("config", _MOST_BYTES)
+    content = Directory(repository).read("config", _MOST_BYTES)
     if content is None:
         return []
     place = shelf.new_place(_KIND, repository)
@@ -112,7 +113,8 @@ class PrivateConfig:
         judge = carry.Judge(config.by_key(first), paths.checkout_of(self._repository), self._access)
         outgoing = judge.accepted(carry.changes(before, ours), before, theirs)
         incoming = carry.changes(before, theirs)
-        hosts_file, own_file = f"{self._repository}/config", f"{self._files.path}/{self._copy}"
+        hosts_file = f"{self._repository}/config"
+        own_file = f"{os.path.realpath(self._files.path)}/{self._copy}"
         is_linked = self._copy.startswith(OPEN)
         if not is_linked:
             incoming.pop("core.worktree", None)
@@ -143,7 +145,7 @@ class PrivateConfig:
         return self._files.read(name, _MOST_BYTES)
 
     def _read_both(self) -> tuple[bytes | None, bytes | None]:
-        return Owned(self._repository).read("config", _MOST_BYTES), self._read(self._copy)
+        return Directory(self._repository).read("config", _MOST_BYTES), self._read(self._copy)
 
 
 def _copy_in(shelf_path: str, place: str) -> str:

@@ -6,8 +6,8 @@ import os
 
 from wt._paths import is_within
 from wt.sandbox.git import paths
+from wt.sandbox.git.directory import Directory
 from wt.sandbox.git.shelf import INSIDE
-from wt.sandbox.owned import Owned
 from wt.sandbox.projects import is_locked
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ class Worktrees:
 
     def __init__(self, repository: str, shelf: Shelf) -> None:
         self._registry, self._shelf = f"{repository}/worktrees", shelf
-        self._files = Owned(repository)
+        self._files = Directory(repository)
         self._reason = _REASON + os.fsencode(shelf.session.project.run)
         self._disguised: dict[str, tuple[int, ...]] = {}
 
