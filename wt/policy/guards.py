@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from wt._paths import is_within
-from wt.policy import layers, profiles
+from wt.policy import layers, profiles, project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,8 +50,11 @@ def agents_directories(places: Places) -> list[str]:
 
 
 def is_opened_unasked(path: str, places: Places) -> bool:
-    """Whether this may be in a worktree's shared repository."""
-    return os.path.isfile(f"{places.workspace}/.git") and any(
+    """Whether a rule for this may close the repository that a subdirectory or a worktree commits into."""
+    top = project.top(places.workspace, places.home)
+    if top != places.workspace and (path == top or is_within(path, f"{top}/.git")):
+        return True
+    return os.path.isfile(f"{top}/.git") and any(
         os.path.lexists(head)
         for head in (f"{path}/.git/HEAD", *(f"{ancestor}/HEAD" for ancestor in layers.lineage(path)))
     )
