@@ -195,3 +195,14 @@ def test_what_a_pattern_denies_is_left_alone_even_if_it_appears_later(host, work
         assert egg.ask("echo two >> file; git add -A; git commit -qam x; git status -s") == ""
         assert "can read it: a/.env\n" in egg.finish()
     assert host(f"{COMMITTED}; git status -s") == "file\n?? b/"
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_writable"),
+    [("ro:{}", False), ("deny-write:{}", False), ("ro:{}/.git", False), ("ro:~", True)],
+)
+def test_a_rule_for_the_repository_holds_in_a_subdirectory(host, workspace, rule, is_writable):
+    host(PACKAGES)
+    options = {"cwd": workspace / "packages/web", "policy": f"fs: ['{rule.format(workspace)}']"}
+    result = sh("git log --format=%s -1; test -w ../../.git/objects", **options)
+    assert (result.stdout, result.returncode == 0) == ("packages\n", is_writable)

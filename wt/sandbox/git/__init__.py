@@ -92,12 +92,15 @@ class Repositories(Errand):
         own = f"{top}/.git"
         is_above = top != policy.workspace and os.path.isdir(own) and not os.path.islink(own)
         shared = own if is_above else paths.shared_directory(top)
-        if not shared or access.at(shared) == "deny" or shared in access.named:
-            return []
-        access.grants[shared] = "rw"
-        if top != policy.workspace:
+        if shared and top != policy.workspace:
             # On its way up from the workspace, git may meet a view, which is another file system.
             self.session.variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+        if not shared or access.at(shared) == "deny" or shared in access.named:
+            return []
+        # A rule further up, such as `ro:~`, is there to show things, and says nothing of this repository.
+        if access.at(top) == "ro" and (top in access.named or top in access.frozen):
+            return []
+        access.grants[shared] = "rw"
         return paths.sensitive_in_repository(shared)
 
     def _release_tracked_policies(self, access: AccessMap) -> None:
