@@ -34,6 +34,24 @@ def test_denied_files_are_left_as_they_were(host, flags, commit):
     assert host("git status -s; ls .git/info") == " M .env\nexclude"
 
 
+@pytest.mark.parametrize("git", [DIRECT, f"env PATH=/nowhere {DIRECT}", "env PATH=$HOME:$PATH git"])
+def test_git_called_by_its_path_leaves_them_too(host, git):
+    host(f"{SECRETS}; git init -q --bare .r.git; echo .r.git >> .git/info/exclude")
+    script = f"""set -e; printf '#!/bin/sh\\nexec {DIRECT} "$@"' > ~/git; chmod +x ~/git
+        echo two >> file; {git} stash -q; {git} stash show --name-only; {git} stash pop -q
+        {git} commit -qm x .; {git} status -s
+        {git} push -q --receive-pack={DIRECT}-receive-pack .r.git main"""
+    assert output(script, policy=DENY) == "file\n"
+    assert host(f"{COMMITTED}; git -C .r.git log --format=%s -1; {MARKED}") == "file\nx"
+
+
+def test_git_called_by_its_path_hides_no_edit_from_the_host(host, workspace):
+    host(PACKAGES)
+    with running_shell(cwd=workspace / "packages/web") as egg:
+        assert egg.ask(f"{DIRECT} reset -q --hard") == ""
+        assert host("echo mine >> file; git status -s") == " M file"
+
+
 def test_an_untracked_denied_file_is_not_added(host, flags):
     host("echo A=1 > .env")
     result = sh(

@@ -20,6 +20,8 @@ OPEN = "open"
 _SHIM = os.path.join(os.path.dirname(__file__), "shim.sh")
 # Debian's /etc/profile sets PATH afresh, and agents run their commands in login shells.
 _PROFILE = "/etc/profile.d/wt-git.sh"
+# Agents and editors call it by this path.
+_SYSTEM_GIT = "/usr/bin/git"
 
 
 class Shelf:
@@ -67,6 +69,11 @@ class Shelf:
         if self.access.shows(_PROFILE) and os.path.isdir(os.path.dirname(_PROFILE)):
             profile = self.put("profile", f"PATH={programs}:$PATH\n".encode())
             self.access.substitute(_PROFILE, profile, writable=False)
+        # An image's own git cannot be mounted at a second path, and a link may lead to one that cannot move.
+        is_movable = self.policy.backend != "docker" and os.path.realpath(_SYSTEM_GIT) == _SYSTEM_GIT
+        if is_movable and self.access.at(_SYSTEM_GIT) == "ro" and os.path.isfile(_SYSTEM_GIT):
+            self.access.substitute(f"{INSIDE}/system/git", _SYSTEM_GIT, writable=False)
+            self.access.substitute(_SYSTEM_GIT, f"{self.path}/bin/git", writable=False)
 
 
 def _places(runs: list[str], kind: str, about: str) -> list[tuple[str, str]]:

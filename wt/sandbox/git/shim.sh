@@ -4,17 +4,29 @@
 
 wt_shelf=/run/wt-git
 
-# Run as a hook by `with_own_config`. A hook may work in other repositories, so it must not be redirected.
-if [ "${0##*/}" != git ]; then
+# Where this script also covers /usr/bin/git, that program is here, and git's links to it lead to this script.
+wt_system=$wt_shelf/system/git
+case ${0##*/} in
+git) [ "${0%/git-core/git}" = "$0" ] || exec $wt_system "$@" ;;
+git-*) exec $wt_system "${0##*/git-}" "$@" ;;
+*) # Run as a hook by `with_own_config`. A hook may work in other repositories, so it must not be redirected.
     unset GIT_COMMON_DIR
     exec "$WT_GIT_HOOKS/${0##*/}" "$@"
-fi
+    ;;
+esac
 
 wt_rest=$PATH: PATH=
 while [ -n "$wt_rest" ]; do
     [ "${wt_rest%%:*}" = $wt_shelf/bin ] || PATH=${PATH:+$PATH:}${wt_rest%%:*}
     wt_rest=${wt_rest#*:}
 done
+wt_git=git
+if [ -e $wt_system ]; then
+    # Another git on PATH gets its turn. It may be a wrapper that comes back here by the system's path.
+    [ "$0" = $wt_shelf/bin/git ] && ! [ "$(command -v git)" -ef "$0" ] || wt_git=$wt_system
+    # The caller had no need of a PATH, but this script has.
+    PATH=${PATH:+$PATH:}/usr/bin:/bin
+fi
 
 # The options before the subcommand say which repository is meant. sh has no arrays, so each gets a variable.
 wt_options= wt_count=0 wt_takes_value=
@@ -31,8 +43,8 @@ while [ $# -gt 0 ]; do
     shift
 done
 
-real() { eval "git $wt_options \"\$@\""; }
-hand_over() { eval "exec git $wt_options \"\$@\""; }
+real() { eval "$wt_git $wt_options \"\$@\""; }
+hand_over() { eval "exec $wt_git $wt_options \"\$@\""; }
 # Paths are from the top, and the user's hooks are not to hear of wt's own changes to the index.
 plumb() { real -C "$wt_top" -c core.hooksPath=/dev/null -c core.sparseCheckout=false -c core.quotePath "$@"; }
 unwritable() { plumb ls-files --cached --ignored --exclude-from="$wt_place/unwritable" "$@"; }
@@ -107,7 +119,7 @@ save_config() {
         [ $((wt_tries -= 1)) -gt 0 ] || { echo "error: could not lock $wt_common/config" >&2; return 1; }
         sleep 0.02
     done
-    git merge-file --union "$wt_view/config" "$wt_scratch/before" "$wt_common/config" &&
+    $wt_git merge-file --union "$wt_view/config" "$wt_scratch/before" "$wt_common/config" &&
         cat "$wt_view/config" >"$wt_common/config"
     set -- $?
     rm -f "$wt_common/config.lock"
