@@ -50,9 +50,9 @@ def agents_directories(places: Places) -> list[str]:
 
 
 def is_opened_unasked(path: str, places: Places) -> bool:
-    """Whether a rule for this may close the repository that a subdirectory or a worktree commits into."""
+    """Whether this may be in the repository that a subdirectory or a worktree commits into."""
     top = project.top(places.workspace, places.home)
-    if top != places.workspace and (path == top or is_within(path, f"{top}/.git")):
+    if is_within(path, f"{top}/.git") and os.path.lexists(f"{top}/.git"):
         return True
     return os.path.isfile(f"{top}/.git") and any(
         os.path.lexists(head)
