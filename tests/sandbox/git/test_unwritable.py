@@ -224,3 +224,10 @@ def test_a_rule_for_the_repository_holds_in_a_subdirectory(host, workspace, rule
     options = {"cwd": workspace / "packages/web", "policy": f"fs: ['{rule.format(workspace)}']"}
     result = sh("git log --format=%s -1; test -w ../../.git/objects", **options)
     assert (result.stdout, result.returncode == 0) == ("packages\n", is_writable)
+
+
+@pytest.mark.parametrize("rules", ["'ro:./.git'", "'ro:.', 'rw:./packages/web'"])
+def test_a_subdirectorys_own_policy_does_not_open_the_repository(host, workspace, rules):
+    host(f"""{PACKAGES}; echo "fs: [{rules}]" > egg.yaml; echo 'fs: []' > packages/web/egg.yaml""")
+    script = "for p in . ../../.git/objects; do test -w $p && echo $p; done; true"
+    assert output(script, cwd=workspace / "packages/web") == ".\n"

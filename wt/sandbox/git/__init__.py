@@ -98,7 +98,7 @@ class Repositories(Errand):
         if not shared or access.at(shared) == "deny" or shared in access.named:
             return []
         # A rule further up, such as `ro:~`, is there to show things, and says nothing of this repository.
-        if access.at(top) == "ro" and (top in access.named or top in access.frozen):
+        if any(access.at(path) == "ro" for path in {top, own} & (access.named | access.frozen)):
             return []
         access.grants[shared] = "rw"
         return paths.sensitive_in_repository(shared)
