@@ -23,7 +23,12 @@ DIRECT = shutil.which("git")
 
 @pytest.mark.parametrize(
     "commit",
-    ["git commit -qam x", "echo x | git -C . commit -qF - .", f"{DIRECT} add -A && {DIRECT} commit -qam x"],
+    [
+        "git commit -qam x",
+        "git -c alias.ci='!git commit' ci -qm x .",
+        "echo x | git -C . commit -qF - .",
+        f"{DIRECT} add -A && {DIRECT} commit -qam x",
+    ],
 )
 def test_denied_files_are_left_as_they_were(host, flags, commit):
     host(f"{SECRETS}; echo B=2 >> .env")

@@ -131,6 +131,8 @@ classify() {
     status | diff | diff-files | diff-index | describe) wt_marks=with_marks_on_a_copy ;;
     add | am | bisect | checkout | cherry-pick | commit | merge | pull | rebase | reset | restore | revert | \
         stash | switch) wt_marks=with_marks ;;
+    # An alias for a script. What git starts finds git's own directory first on PATH.
+    !*) wt_marks=with_marks ;;
     esac
     case "$* " in
     "branch "* | "checkout "* | "config "* | "push "* | "remote "* | "submodule "* | "switch "* | \
