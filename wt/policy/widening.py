@@ -92,10 +92,13 @@ def lost_read_only(project: Layer, own: Layer, places: Places) -> Iterator[PathR
             for path in {rule.path, os.path.realpath(rule.path)}
         ):
             yield rule
-        elif guards.is_opened_unasked(repository := f"{rule.path}/.git", places):
+        elif (
             # A rule for the top also keeps the repository from a subdirectory's egg.
-            if repository not in grants and ("deny-write", repository) not in project.restrictions:
-                yield rule.replace(path=repository)
+            guards.is_opened_unasked(repository := f"{rule.path}/.git", places)
+            and repository not in grants
+            and ("deny-write", repository) not in project.restrictions
+        ):
+            yield rule.replace(path=repository)
 
 
 def _new_grants(project: Layer, own: Layer, places: Places) -> Iterator[str]:
