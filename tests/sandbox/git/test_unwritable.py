@@ -23,7 +23,12 @@ DIRECT = shutil.which("git")
 
 @pytest.mark.parametrize(
     "commit",
-    ["git commit -qam x", "echo x | git -C . commit -qF - .", f"{DIRECT} add -A && {DIRECT} commit -qam x"],
+    [
+        "git commit -qam x",
+        "git -c alias.ci='!git commit' ci -qm x .",
+        "echo x | git -C . commit -qF - .",
+        f"{DIRECT} add -A && {DIRECT} commit -qam x",
+    ],
 )
 def test_denied_files_are_left_as_they_were(host, flags, commit):
     host(f"{SECRETS}; echo B=2 >> .env")
@@ -32,6 +37,24 @@ def test_denied_files_are_left_as_they_were(host, flags, commit):
     )
     assert host(COMMITTED) == "file"
     assert host("git status -s; ls .git/info") == " M .env\nexclude"
+
+
+@pytest.mark.parametrize("git", [DIRECT, f"env PATH=/nowhere {DIRECT}", "env PATH=$HOME:$PATH git"])
+def test_git_called_by_its_path_leaves_them_too(host, git):
+    host(f"{SECRETS}; git init -q --bare .r.git; echo .r.git >> .git/info/exclude")
+    script = f"""set -e; printf '#!/bin/sh\\nexec {DIRECT} "$@"' > ~/git; chmod +x ~/git
+        echo two >> file; {git} stash -q; {git} stash show --name-only; {git} stash pop -q
+        {git} commit -qm x .; {git} status -s
+        {git} push -q --receive-pack={DIRECT}-receive-pack .r.git main"""
+    assert output(script, policy=DENY) == "file\n"
+    assert host(f"{COMMITTED}; git -C .r.git log --format=%s -1; {MARKED}") == "file\nx"
+
+
+def test_git_called_by_its_path_hides_no_edit_from_the_host(host, workspace):
+    host(PACKAGES)
+    with running_shell(cwd=workspace / "packages/web") as egg:
+        assert egg.ask(f"{DIRECT} reset -q --hard") == ""
+        assert host("echo mine >> file; git status -s") == " M file"
 
 
 def test_an_untracked_denied_file_is_not_added(host, flags):
@@ -195,3 +218,21 @@ def test_what_a_pattern_denies_is_left_alone_even_if_it_appears_later(host, work
         assert egg.ask("echo two >> file; git add -A; git commit -qam x; git status -s") == ""
         assert "can read it: a/.env\n" in egg.finish()
     assert host(f"{COMMITTED}; git status -s") == "file\n?? b/"
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_writable"),
+    [("ro:{}", False), ("deny-write:{}", False), ("ro:{}/.git", False), ("ro:~", True)],
+)
+def test_a_rule_for_the_repository_holds_in_a_subdirectory(host, workspace, rule, is_writable):
+    host(PACKAGES)
+    options = {"cwd": workspace / "packages/web", "policy": f"fs: ['{rule.format(workspace)}']"}
+    result = sh("git log --format=%s -1; test -w ../../.git/objects", **options)
+    assert (result.stdout, result.returncode == 0) == ("packages\n", is_writable)
+
+
+@pytest.mark.parametrize("rules", ["'ro:./.git'", "'ro:.', 'rw:./packages/web'"])
+def test_a_subdirectorys_own_policy_does_not_open_the_repository(host, workspace, rules):
+    host(f"""{PACKAGES}; echo "fs: [{rules}]" > egg.yaml; echo 'fs: []' > packages/web/egg.yaml""")
+    script = "for p in . ../../.git/objects; do test -w $p && echo $p; done; true"
+    assert output(script, cwd=workspace / "packages/web") == ".\n"
