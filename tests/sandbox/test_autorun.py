@@ -186,6 +186,11 @@ def test_clones_worktrees_and_submodules_are_quiet_and_can_be_removed(home, repo
     assert told("git -C build/dep remote add fork https://example.test/r; rm -rf build") == ""
 
 
+def test_a_repository_planted_inside_git_does_not_cost_the_user_theirs(repository):
+    told("git init -q --bare .git/.git")
+    assert host("git rev-parse --absolute-git-dir; git status -s") == f"{repository}/.git\n"
+
+
 def test_a_clones_settings_are_set_aside_without_being_committed_as_deleted(repository):
     assert "lib/.envrc" in told(f"git init -q lib; cd lib; echo evil > .envrc; {COMMIT}")
     assert not (repository / "lib/.envrc").exists()

@@ -145,7 +145,9 @@ class Search:
 
     def _add_checkout(self, checkout: str) -> None:
         self._add(f"{checkout}/.git", "pointer", f"{checkout}/.git")
-        self._add(f"{checkout}/HEAD", "head", f"{checkout}/HEAD")
+        # An egg can also put a `.git` inside a git directory of the user's, which must keep its HEAD.
+        if checkout not in self._book.repositories:
+            self._add(f"{checkout}/HEAD", "head", f"{checkout}/HEAD")
         own = git_directory_of(checkout)
         settings, common = self._own_settings(own)
         if common not in self.git_directories and self._is_users_link(f"{checkout}/.git", f"{checkout}/.git"):
