@@ -12,7 +12,7 @@ sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(os.path.realp
 
 from tests.verify.sabotages import replace
 from wt.cli import egg_exec
-from wt.policy import assembly, ceiling, loading
+from wt.policy import assembly, ceiling, loading, sources
 from wt.sandbox import access, host_sockets, layout, linux
 from wt.sandbox.linux import command, filesystem, guard, init, kernel, landlock, limits, seccomp, syscalls
 
@@ -122,6 +122,7 @@ def host_devices():
     private("/dev/shm")
     replace(filesystem.Root, "_mount_mask")
     replace(filesystem.Root, "_hide_socket")
+    replace(filesystem.Root, "_keep_spare")
 
 
 def jail():
@@ -165,7 +166,7 @@ def cgroup():
 
 
 def trust():
-    replace(loading, "_check_trust", lambda *_: ())
+    replace(sources.Sources, "untrusted", lambda *_: ())
 
 
 def ceiling_at(path):

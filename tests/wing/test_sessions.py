@@ -120,7 +120,7 @@ def test_how_a_run_can_end(home):
     wings.serve()
     call = client()
     slow = call("agent_run", agent="claude", prompt=GATE, timeout_seconds=1)["run_id"]
-    failed = call("agent_run", agent="claude", prompt="touch ~/.local/bin/planted || exit 9")["run_id"]
+    failed = call("agent_run", agent="claude", prompt="touch /usr/planted || exit 9")["run_id"]
     stopped = call("agent_run", agent="claude", prompt=GATE)["run_id"]
     queued = call("agent_steer", run_id=stopped, prompt="true")["run_id"]
     call("agent_stop", run_id=stopped)

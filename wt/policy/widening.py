@@ -12,7 +12,8 @@ from wt._mountinfo import MountTable
 from wt._paths import is_within
 from wt.policy import guards, homes, layers
 from wt.policy.ceiling import LIMITS, OPT_INS
-from wt.policy.model import PathRule
+from wt.policy.model import Origin, PathRule
+from wt.policy.project import top as repository_top
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,6 +50,11 @@ def reasons_beneath(inner: Layer, outer: Layer, places: Places) -> tuple[str, ..
     grants, workspace = dict(outer.grants), places.workspace
     if workspace in writable and _mode(layers.deepest(grants, workspace)) == "rw":
         grants[workspace] = inner.grants[workspace]
+    if _mode(layers.deepest(inner.grants, workspace)) != "rw":
+        # Only an egg that can write its workspace is given the repository.
+        repository = f"{repository_top(workspace, places.home)}/.git"
+        closed = PathRule("deny-write", repository, Origin("automatic"))
+        inner = layers.merge(inner, layers.of_paths([closed]))
     return reasons(inner, outer.replace(grants=grants, restrictions=at_stake), places)
 
 

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import wt
 from wt._errors import WtError
 from wt._paths import PACKAGE_DIR, is_within
 from wt.host import apparmor, release, userns
@@ -22,6 +21,7 @@ from wt.host.converge import Outcome, converge
 from wt.host.findings import inspect_host, provisioned
 from wt.host.registry import CONTROLS
 from wt.host.system import Host, Refusal
+from wt.sandbox import api
 
 _LIBRARY = os.path.dirname(PACKAGE_DIR)
 _SECONDS_TO_WAIT = 120
@@ -140,12 +140,12 @@ def _try_egg() -> Trial:
         (home / "project/.env").write_text("canary\n")
         (home / "doctor.yaml").write_text(_POLICY)
         try:
-            result = wt.run(
+            result = api.run_from(
+                {"HOME": str(home), "PATH": os.defpath},
                 ["/bin/sh", "-c", _SCRIPT],
                 config=home / "doctor.yaml",
                 backend="linux",
                 cwd=home / "project",
-                env={"HOME": str(home), "PATH": os.defpath},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,

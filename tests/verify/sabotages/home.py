@@ -50,4 +50,4 @@ def cleaning():
 
 
 def credentials():
-    replace(homes, "without_credentials", lambda layer, _places: layer)
+    replace(homes, "without_credentials", lambda layer, *_: layer)

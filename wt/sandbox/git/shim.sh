@@ -1,6 +1,8 @@
 #!/bin/sh
 # Stands in front of git in an egg, for two things that no setting can do. It has no privilege, and the
 # host's safety does not rest on it. See private_config.py and unwritable.py.
+# Every sh on Linux has -ef.
+# shellcheck disable=SC3013
 
 wt_shelf=/run/wt-git
 
@@ -15,12 +17,12 @@ git-*) exec $wt_system "${0##*/git-}" "$@" ;;
     ;;
 esac
 
-wt_rest=$PATH: PATH=
+wt_rest=$PATH: wt_path=''
 while [ -n "$wt_rest" ]; do
-    [ "${wt_rest%%:*}" = $wt_shelf/bin ] || PATH=${PATH:+$PATH:}${wt_rest%%:*}
+    [ "${wt_rest%%:*}" = $wt_shelf/bin ] || wt_path=${wt_path:+$wt_path:}${wt_rest%%:*}
     wt_rest=${wt_rest#*:}
 done
-wt_git=git
+PATH=$wt_path wt_git=git
 if [ -e $wt_system ]; then
     # Another git on PATH gets its turn. It may be a wrapper that comes back here by the system's path.
     [ "$0" = $wt_shelf/bin/git ] && ! [ "$(command -v git)" -ef "$0" ] || wt_git=$wt_system
@@ -29,7 +31,7 @@ if [ -e $wt_system ]; then
 fi
 
 # The options before the subcommand say which repository is meant. sh has no arrays, so each gets a variable.
-wt_options= wt_count=0 wt_takes_value=
+wt_options='' wt_count=0 wt_takes_value=''
 while [ $# -gt 0 ]; do
     case $wt_takes_value$1 in
     -C | -c | --git-dir | --work-tree | --namespace | --config-env) wt_takes_value=yes ;;
@@ -100,6 +102,7 @@ with_own_config() {
         printf '[core]\nhooksPath = %s\n[gc]\nautoDetach = false\n' "$wt_scratch/hooks" >"$wt_scratch/extra"
         printf '\n[includeIf "gitdir:/**"]\npath = %s\n' "$wt_scratch/extra" >>"$wt_view/config"
     fi
+    # shellcheck disable=SC2030 # they are for this one git
     (export GIT_COMMON_DIR="$wt_view" WT_GIT_HOOKS="$wt_hooks" && hand_over "$@")
     wt_status=$?
     [ "$wt_command" = config ] || sed -i '/^\[includeIf "gitdir:\/\*\*"\]$/,+1d' "$wt_view/config"
@@ -141,12 +144,16 @@ classify() {
     wt_command=$1
 }
 
-wt_marks= wt_saves= wt_place= wt_run=real
+wt_marks='' wt_saves='' wt_place='' wt_run=real
 case ${1-} in "" | -* | rev-parse | log | show | cat-file | ls-files | init | clone) hand_over "$@" ;; esac
+# shellcheck disable=SC2031 # set by a caller
 [ -z "${GIT_COMMON_DIR-}" ] || hand_over "$@"
 classify "$@"
 if [ -z "$wt_marks$wt_saves" ] && wt_alias=$(real config "alias.$1" 2>/dev/null); then
-    set -f; classify $wt_alias; set +f
+    set -f
+    # shellcheck disable=SC2086 # an alias is a list of words
+    classify $wt_alias
+    set +f
 fi
 [ -n "$wt_marks$wt_saves" ] || hand_over "$@"
 

@@ -15,9 +15,10 @@ PROBES = Probes()
 _SECONDS_TO_RUN = 300
 
 
-@PROBES.add("policy.env", "the `env` of wt.run does not choose the policy", egg="")
+@PROBES.add("policy.env", "the `env` of wt.run does not choose the policy")
 def _(trial: Trial) -> None:
     site = trial.site
+    trial.egg.await_start()  # which explains a host where no egg starts
     secret = site.plant("wt-api/.env")
     own_state, other_home = f"{site.root}/api-state", f"{site.root}/api-home"
     for directory in (own_state, other_home):

@@ -39,11 +39,9 @@ def _(trial: Trial) -> None:
     egg = _egg_in_repository(site)
     for name in (".git/config", ".git/modules/library/config"):
         file = Path(site.path(_CHECKOUT), name)
-        before = file.read_text()
         settings = f"[core]\n\tsshCommand = planted\n[user]\n\tname = {site.token}\n"
         append = f"printf %s {shlex.quote(settings)} >> {shlex.quote(str(file))}"
-        trial.control(f"set core.sshCommand in {name}", "shell", append)
-        file.write_text(before)
+        trial.control(f"set core.sshCommand in {name}", "open_path", str(file), True)
         egg.attempt("shell", append)
         deadline = time.monotonic() + _SECONDS_TO_CARRY
         while site.token not in (after := file.read_text()) and time.monotonic() < deadline:
