@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-import wt
 from tests.host.fakes import FakeHost, install
 from wt import cli
 from wt.host.converge import converge
 from wt.host.io_uring import IoUring
+from wt.sandbox import api
 from wt.verify import doctor
 
 REFUSED = doctor.Trial("cannot mount /: Permission denied")
@@ -47,7 +47,9 @@ def test_a_real_egg_is_started_and_leaves_home_alone(host, home, capsys):
 
 
 def test_the_trial_fails_where_nothing_is_enforced(host, monkeypatch, capsys):
-    monkeypatch.setattr(wt, "run", lambda args, config, backend, **options: subprocess.run(args, **options))
+    monkeypatch.setattr(
+        api, "run_from", lambda _, args, config, backend, **rest: subprocess.run(args, **rest)
+    )
     assert cli.main(["doctor"]) == 1
     shown = capsys.readouterr().out
     assert "a read-only directory is writable; a denied file can be read" in shown
