@@ -101,7 +101,7 @@ class Layers:
                 access.substitute(store.path, changes, writable=True)
             return
         if self._backend == "linux":
-            remove_tree(f"{work}/work")  # a volatile overlay leaves a mark there that forbids the next
+            _clear_volatile_mark(work)
         os.makedirs(work, 0o700, exist_ok=True)
         lasting = f"{self._slots}/0/{store.name}/changes"
         beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
@@ -126,6 +126,16 @@ class Layers:
                 for other in set(os.listdir(self._slots)) - {"0"}:
                     _fold_slot(f"{self._slots}/{other}", slot)
             return slot
+
+
+def _clear_volatile_mark(work: str) -> None:
+    """A volatile overlay leaves one, which forbids the next mount."""
+    try:
+        os.chmod(f"{work}/work", 0o700)
+        os.unlink(f"{work}/work/incompat/volatile/dirty")
+        os.rmdir(f"{work}/work/incompat/volatile")
+    except FileNotFoundError:
+        remove_tree(f"{work}/work")
 
 
 def _name(place: str) -> str:
