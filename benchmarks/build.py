@@ -13,7 +13,7 @@ import time
 import zipfile
 from pathlib import Path
 
-ROUNDS = 7
+ROUNDS = 5
 TARGET = 1.1
 CHECKOUT = Path(__file__).resolve().parents[1]
 GO_MODULES, GO_PACKAGES, GO_FUNCTIONS = 20, 12, 300
@@ -67,7 +67,9 @@ def make_go_project(project: Path, environment: dict[str, str]) -> None:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
     settings = {"GOPROXY": f"file://{mirror}", "GOSUMDB": "off", "GOFLAGS": "-modcacherw"}
-    subprocess.run(["go", "mod", "tidy"], cwd=project, env=environment | settings, check=True)
+    subprocess.run(
+        ["go", "mod", "tidy"], cwd=project, env=environment | settings, check=True, capture_output=True
+    )
 
 
 def seconds(command: list[str], project: Path, environment: dict[str, str]) -> float:

@@ -4,6 +4,7 @@ Needs Debian's bubblewrap and firejail, and `srt` on PATH to include it. Exits 1
 """
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -52,10 +53,14 @@ def start(command: list[str], home: Path, **streams: int) -> subprocess.Popen[by
 
 
 def median_milliseconds(cases: dict[str, Case]) -> dict[str, float]:
-    """The cases take turns, so that a busy moment slows them all alike."""
+    """The cases take turns, so that a busy moment slows them all alike.
+
+    The order changes, since the kernel is still clearing up after one when the next starts.
+    """
     samples: dict[str, list[float]] = {name: [] for name in cases}
+    order = random.Random(0)
     for _ in range(ROUNDS + 1):
-        for name, (command, home) in cases.items():
+        for name, (command, home) in order.sample(list(cases.items()), len(cases)):
             began = time.perf_counter()
             if start(command, home, stdin=subprocess.DEVNULL).wait():
                 sys.exit(f"{name} failed")

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_RECORD_BYTES = 1 << 30
 _MOST_BYTES_IN_SILENCE = 100 << 20
+_OBJECTS_TRIED = 16
 _GONE = (FileNotFoundError, NotADirectoryError, PermissionError)
 
 
@@ -63,9 +64,10 @@ class HardLinks(Errand):
 
     def _was_cloned(self) -> bool:
         """A link that is made elsewhere changes no directory here. But `git clone` and `cp -al` link every
-        object of the repository, so one from each of their directories tells."""
+        object of the repository, so a few of them tell."""
         survey = self._surveys[-1]
-        directories = (f"{self._objects}/{name}" for name in survey.subdirectories(self._objects))
+        names = ("pack", *survey.subdirectories(self._objects)[:_OBJECTS_TRIED])
+        directories = (f"{self._objects}/{name}" for name in names)
         return any(self._linked(f"{each}/{name}" for each in directories for name in survey.files(each)[:1]))
 
     def _part_all(self, *, is_starting: bool) -> None:
