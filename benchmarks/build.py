@@ -18,24 +18,36 @@ TARGET = 1.1
 CHECKOUT = Path(__file__).resolve().parents[1]
 GO_MODULES, GO_PACKAGES, GO_FUNCTIONS = 20, 12, 300
 
-UV_INSTALL = "rm -rf .venv && uv venv -q && uv pip install -q --offline -r requirements.txt"
-# name: (project, script, whether the target applies)
+UV_INSTALL = (
+    "rm -rf .venv && uv venv -q && uv pip install -q --offline -r requirements.txt --compile-bytecode"
+)
+PYPROJECT = """
+[build-system]
+requires = ["setuptools"]
+[project]
+name = "app"
+version = "1"
+[tool.setuptools.packages.find]
+include = ["wt*"]
+"""
+# name: (project, script). Outside, uv installs by hard link unless it is told to copy. An egg always copies.
 BUILDS = {
-    "uv: install and compile": ("python", f"{UV_INSTALL} --compile-bytecode", True),
-    "uv: install alone": ("python", UV_INSTALL, False),
+    "uv: sdist and wheel": ("python", "uv build -q --offline"),
+    "uv: a new environment": ("python", UV_INSTALL),
+    "uv: the same, both copying": ("python", f"export UV_LINK_MODE=copy; {UV_INSTALL}"),
     "go: rebuild after an edit": (
         "go",
         'echo "package base; const Edit = $(date +%N | tr -d 0)" > base/edit.go && GOPROXY=off go build',
-        True,
     ),
 }
 
 
 def make_python_project(project: Path, environment: dict[str, str]) -> None:
-    """wt's own dependencies."""
-    project.mkdir()
+    """wt's own sources and dependencies."""
+    shutil.copytree(CHECKOUT / "wt", project / "wt", ignore=shutil.ignore_patterns("__pycache__", "static"))
+    (project / "pyproject.toml").write_text(PYPROJECT)
     shutil.copy(CHECKOUT / "requirements/controller.lock", project / "requirements.txt")
-    first = UV_INSTALL.replace(" --offline", "")
+    first = f"{UV_INSTALL} && uv build -q".replace(" --offline", "")
     subprocess.run(first, shell=True, cwd=project, env=os.environ | environment, check=True)
 
 
@@ -93,7 +105,7 @@ def main() -> int:
             make(home / f"{kind}-outside", environment)
             shutil.copytree(home / f"{kind}-outside", home / f"{kind}-inside", symlinks=True)
         egg = [sys.executable, "-m", "wt", "egg", "exec", "--"]
-        for label, (kind, script, has_target) in BUILDS.items():
+        for label, (kind, script) in BUILDS.items():
             # They take turns, so that a busy moment slows both alike. The first round warms each.
             rounds = [
                 (
@@ -104,9 +116,9 @@ def main() -> int:
             ][1:]
             outside, inside = map(statistics.median, zip(*rounds, strict=True))
             ratio = inside / outside
-            verdict = f"target: at most {TARGET}   {'met' if ratio <= TARGET else 'MISSED'}" * has_target
+            verdict = f"target: at most {TARGET}   {'met' if ratio <= TARGET else 'MISSED'}"
             print(f"{label:<28}{outside:6.2f} s outside {inside:6.2f} s in an egg {ratio:6.2f}   {verdict}")
-            missed |= has_target and ratio > TARGET
+            missed |= ratio > TARGET
     return int(missed)
 
 

@@ -1,4 +1,4 @@
-"""Changes by the operator and by others, with a terminal running throughout. Last, a reboot."""
+"""Changes by the operator and by others, with a terminal running throughout. Then a reboot."""
 
 import json
 import subprocess

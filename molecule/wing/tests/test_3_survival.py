@@ -1,4 +1,4 @@
-"""Eggs with no limit set try to take the whole machine. A bystander and a wing must not notice."""
+"""Eggs with no limit set try to take the whole machine. The others on it must not notice."""
 
 import pytest
 
@@ -16,33 +16,37 @@ except RuntimeError:
 
 
 @pytest.fixture(scope="module")
-def terminal(host):
+def terminal(wing):
+    """Starts one in the unit of agent's wing, under a policy that sets no limit."""
+    wing.output("echo {} > ~/unlimited.yaml")
+
     def start(name, expected, *command):
-        words = " %s" * len(command)
-        host.check_output(f"mkdir -p project && cd project && wt terminal -d -n {name} --{words}", *command)
-        host.check_output(f"wt session wait {name} -t 240s --contains {expected}")
+        wing.output(f"wt terminal -d -n {name} --config ~/unlimited.yaml --" + " %s" * len(command), *command)
+        wing.output(f"wt session wait {name} -t 240s --contains {expected}")
 
     return start
 
 
 @pytest.fixture(scope="module")
-def all_is_well(host, terminal):
+def all_is_well(host, wing, terminal):
+    """Checks two accounts' wings, a terminal, and a process that has nothing to do with wt."""
     assert int(host.check_output("awk '/MemTotal/ {print $2}' /proc/meminfo")) <= 2 << 20
     # Larger than any one of an egg's other processes, so the kernel would choose it.
     holder = "import time; kept = b'x' * (100 << 20); time.sleep(3600)"
     bystander = host.check_output("setsid python3 -ISc %s >/dev/null 2>&1 </dev/null & echo $!", holder)
     host.check_output("wt wing start --local-only")
     terminal("bystander", "up-2", "sh", "-c", "echo up-$((1+1)); exec cat")
+    pid = wing.pid
 
     def check(word):
         host.check_output(f"kill -0 {bystander} && wt wing status | grep 'wing is running'")
-        host.check_output(f"wt session send bystander {word}")
-        host.check_output(f"wt session wait bystander -t 60s --contains {word}")
+        assert wing.pid == pid
+        wing.output(f"wt session send bystander {word}")
+        wing.output(f"wt session wait bystander -t 60s --contains {word}")
 
     yield check
-    host.run(
-        f"kill {bystander}; for s in bystander threads another; do wt session kill $s; done; wt wing stop"
-    )
+    host.run(f"kill {bystander}; wt wing stop")
+    wing.run("for name in bystander threads another; do wt session kill $name; done")
 
 
 def test_scratch_space_fills_alone(egg, all_is_well):
