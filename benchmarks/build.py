@@ -104,7 +104,7 @@ def main() -> int:
         for kind, make in (("python", make_python_project), ("go", make_go_project)):
             make(home / f"{kind}-outside", environment)
             shutil.copytree(home / f"{kind}-outside", home / f"{kind}-inside", symlinks=True)
-        egg = [sys.executable, "-m", "wt", "egg", "exec", "--"]
+        egg = [sys.executable, "-P", "-m", "wt", "egg", "exec", "--"]
         for label, (kind, script) in BUILDS.items():
             # They take turns, so that a busy moment slows both alike. The first round warms each.
             rounds = [

@@ -55,7 +55,7 @@ def root(tmp_path):
 @pytest.fixture(autouse=True)
 def short_rests(monkeypatch):
     monkeypatch.setattr(rounds, "_SHORTEST_REST", 0.001)
-    monkeypatch.setattr(rounds, "_REST_FACTOR", 0)
+    monkeypatch.setattr(rounds, "_SHARE_OF_CPU", 1)
 
 
 @contextmanager

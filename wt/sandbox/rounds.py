@@ -23,9 +23,10 @@ _IN_ISDIR, _IN_IGNORED = 0x40000000, 0x8000
 # The others are IN_MODIFY, IN_ATTRIB and IN_CREATE; IN_ONLYDIR and IN_DONT_FOLLOW.
 _MASK = _IN_MOVED_FROM | _IN_MOVED_TO | _IN_DELETE | 0x2 | 0x4 | 0x100 | 0x01000000 | 0x02000000
 _EVENT = struct.Struct("iIII")
-# A build changes the workspace all the time. Resting this many times a round's length leaves it the CPU.
-_REST_FACTOR = 30
-_SHORTEST_REST, _LONGEST_REST = 0.05, 5.0
+# A build changes the workspace all the time, and needs the CPU. So rounds have a share of it, which they
+# can save up, to answer at once after a quiet time.
+_SHARE_OF_CPU, _MOST_SECONDS_SAVED = 0.02, 0.03
+_SHORTEST_REST, _LONGEST_REST = 0.03, 5.0
 _SECONDS_WITHOUT_INOTIFY = 0.5
 # Some changes, such as those on another NFS client, raise no event.
 _SECONDS_BETWEEN_FULL_ROUNDS = 60.0
@@ -63,13 +64,16 @@ class Rounds:
 
     def _run(self) -> None:
         changed: set[str] | None = None
+        saved, last = _MOST_SECONDS_SAVED, time.monotonic()
         try:
             while True:
                 began = time.thread_time()
                 with self._turn:
                     unseen = self._make_round(changed)
-                rest = min(max((time.thread_time() - began) * _REST_FACTOR, _SHORTEST_REST), _LONGEST_REST)
-                if self._is_stopped_within(rest):
+                earned, last = (time.monotonic() - last) * _SHARE_OF_CPU, time.monotonic()
+                saved = min(saved + earned, _MOST_SECONDS_SAVED) - (time.thread_time() - began)
+                saved = max(saved, -_LONGEST_REST * _SHARE_OF_CPU)
+                if self._is_stopped_within(max(-saved / _SHARE_OF_CPU, _SHORTEST_REST)):
                     return
                 # What changed in a directory before it was watched raised no event.
                 wait = _SECONDS_BETWEEN_FULL_ROUNDS if self._changes.is_whole else _SECONDS_WITHOUT_INOTIFY
