@@ -13,7 +13,7 @@ import time
 import zipfile
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 9
 TARGET = 1.1
 CHECKOUT = Path(__file__).resolve().parents[1]
 GO_MODULES, GO_PACKAGES, GO_FUNCTIONS = 20, 12, 300
@@ -30,7 +30,7 @@ version = "1"
 [tool.setuptools.packages.find]
 include = ["wt*"]
 """
-# name: (project, script). Outside, uv installs by hard link unless it is told to copy. An egg always copies.
+# name: (project, script). Outside, uv installs by hard link unless it is told to copy. In an egg it has to.
 BUILDS = {
     "uv: sdist and wheel": ("python", "uv build -q --offline"),
     "uv: a new environment": ("python", UV_INSTALL),

@@ -111,8 +111,6 @@ TOOLCHAINS = {
             ),
         ),
         mirrors="UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL",
-        # No hard link can cross from the cache's mount to the workspace's, and uv would warn each time.
-        presets=(("UV_LINK_MODE", "copy"),),
     ),
     "pyenv": Toolchain(usual=(("PYENV_ROOT", "~/.pyenv"),), programs="$PYENV_ROOT"),
     "pipx": Toolchain(
