@@ -104,7 +104,7 @@ def main() -> int:
         for kind, make in (("python", make_python_project), ("go", make_go_project)):
             make(home / f"{kind}-outside", environment)
             shutil.copytree(home / f"{kind}-outside", home / f"{kind}-inside", symlinks=True)
-        egg = [sys.executable, "-P", "-m", "wt", "egg", "exec", "--"]
+        egg = [sys.executable, str(CHECKOUT / "scripts/wt"), "egg", "exec", "--"]
         for label, (kind, script) in BUILDS.items():
             # They take turns, so that a busy moment slows both alike. The first round warms each.
             rounds = [
@@ -115,7 +115,7 @@ def main() -> int:
                 for _ in range(ROUNDS + 1)
             ][1:]
             outside, inside = map(statistics.median, zip(*rounds, strict=True))
-            ratio = inside / outside
+            ratio = statistics.median(egg / plain for plain, egg in rounds)
             verdict = f"target: at most {TARGET}   {'met' if ratio <= TARGET else 'MISSED'}"
             print(f"{label:<28}{outside:6.2f} s outside {inside:6.2f} s in an egg {ratio:6.2f}   {verdict}")
             missed |= ratio > TARGET

@@ -50,7 +50,8 @@ class Rounds:
         os.eventfd_write(self._stop, 1)
         self._thread.join()
         os.close(self._stop)
-        self._changes.close()
+        # Closing an inotify instance waits on the kernel for longer than the errands take to finish.
+        threading.Thread(target=self._changes.close, daemon=True).start()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
