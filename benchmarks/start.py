@@ -90,6 +90,8 @@ def main() -> int:
             "python alone": ([str(scratch / "venv/bin/python"), "-c", ""], home),
             "wt, 20 rules": ([*egg, "true"], make_home(scratch / "few", entries=150, rules=20)),
             "wt, 200 rules": ([*egg, "true"], make_home(scratch / "many", entries=150, rules=200)),
+            # Not the first case, whose HOME the peers keep warm.
+            "wt, 150 entries": ([*egg, "true"], make_home(scratch / "small", entries=150)),
             "wt, 1500 entries": ([*egg, "true"], make_home(scratch / "large", entries=1500)),
         }
         if shutil.which("srt"):
@@ -103,7 +105,7 @@ def main() -> int:
     targets = [
         ("start, against firejail (aim: 0.5)", times["wt"] / times["firejail"], 1),
         ("start, with ten times the rules", times["wt, 200 rules"] / times["wt, 20 rules"], 10),
-        ("start, with ten times the entries", times["wt, 1500 entries"] / times["wt"], 1.05),
+        ("start, with ten times the entries", times["wt, 1500 entries"] / times["wt, 150 entries"], 1.05),
         ("idle MiB", idle, 20),
         ("idle MiB, after using the proxy", idle_after_proxy, 20),
     ]
