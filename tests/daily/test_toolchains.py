@@ -50,7 +50,9 @@ def test_a_tool_uses_the_hosts_downloads_adds_its_own_and_changes_none_of_the_ho
     # pip asks the index even for what it has.
     offline = tool.policy if type(tool) is mirrors.Pip else None
 
-    fetched = in_egg(tool.online.format("second"), tool.policy)
+    with eggs.running_shell(env=plain_environment(**RUSTUP)) as at_the_same_time:
+        fetched = in_egg(tool.online.format("second"), tool.policy)
+        at_the_same_time.finish()
     assert fetched.stdout.strip() == "second", fetched.stderr
     kept = in_egg("\necho\n".join(map(tool.offline.format, ("first", "second"))), offline)
     assert kept.stdout.split() == ["first", "second"], kept.stderr
