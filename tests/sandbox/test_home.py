@@ -351,6 +351,15 @@ def test_a_mirror_in_a_variable_passes_without_its_password(workspace):
     assert output("echo $GOPROXY", env=environment) == "https://mirror.test/go,direct\n"
 
 
+def test_the_state_directory_needs_no_chmod_to_be_removed(home, workspace):
+    plant(home / ".cache/pip/wheel")
+    output("true")
+    closed = [
+        path for path in (home / ".wingthing").rglob("*") if path.is_dir() and ~path.stat().st_mode & 0o700
+    ]
+    assert closed == []
+
+
 def test_homes_are_listed_with_their_sizes_and_removed(home, workspace, capsys):
     plant(home / "go/pkg/mod/hosts")
     deep = "import os\nfor _ in range(1100): os.mkdir('deep'); os.chdir('deep')"

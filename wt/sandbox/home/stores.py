@@ -86,6 +86,7 @@ class Layers:
         self._kept, self._backend = kept, backend
         self._slots = f"{kept}/downloads"
         self._lock, self._slot = -1, ""
+        self._volatile: list[str] = []
 
     def add(self, store: Store, access: AccessMap) -> None:
         if not store.hosts:
@@ -101,7 +102,8 @@ class Layers:
                 access.substitute(store.path, changes, writable=True)
             return
         if self._backend == "linux":
-            _clear_volatile_mark(work)
+            _clear_volatile_mark(work)  # if wt was killed
+            self._volatile.append(work)
         os.makedirs(work, 0o700, exist_ok=True)
         lasting = f"{self._slots}/0/{store.name}/changes"
         beneath = (lasting,) if lasting != changes and os.path.isdir(lasting) else ()
@@ -109,6 +111,8 @@ class Layers:
         access.place(mount.replace(needs_beneath=store.is_programs))
 
     def release(self) -> None:
+        for work in self._volatile:
+            _clear_volatile_mark(work)
         if self._lock >= 0:
             os.close(self._lock)
 
@@ -129,13 +133,15 @@ class Layers:
 
 
 def _clear_volatile_mark(work: str) -> None:
-    """A volatile overlay leaves one, which forbids the next mount."""
+    """A volatile overlay leaves one. It forbids the next mount, and its modes would stop an `rm -r`."""
     try:
-        os.chmod(f"{work}/work", 0o700)
-        os.unlink(f"{work}/work/incompat/volatile/dirty")
+        for directory in ("work", "work/incompat", "work/incompat/volatile"):
+            os.chmod(f"{work}/{directory}", 0o700)
+        if os.path.lexists(f"{work}/work/incompat/volatile/dirty"):
+            os.unlink(f"{work}/work/incompat/volatile/dirty")
         os.rmdir(f"{work}/work/incompat/volatile")
     except FileNotFoundError:
-        remove_tree(f"{work}/work")
+        pass
 
 
 def _name(place: str) -> str:
