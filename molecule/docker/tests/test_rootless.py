@@ -33,10 +33,20 @@ def rootless(host, lab):
 def test_the_caller_owns_the_files_and_the_hardening_holds(host, rootless):
     line = "touch by-rootless; cat /sys/fs/cgroup/pids.max"
     line += "; grep -E 'CapEff|Seccomp:' /proc/self/status; ls /sys/class/net"
+    line += "; echo eggs >> ~/.cache/pip/layered; cat ~/.cache/pip/layered"
+    host.check_output("mkdir -p .cache/pip; echo hosts > .cache/pip/layered")
     result = host.run(
         f"mkdir -p project; cd project; {rootless} wt egg exec --backend docker -- sh -c %s", line
     )
-    assert result.stdout.split() == ["512", "CapEff:", "0000000000000000", "Seccomp:", "2", "lo"], (
-        result.stderr
-    )
+    assert result.stdout.split() == [
+        "512",
+        "CapEff:",
+        "0000000000000000",
+        "Seccomp:",
+        "2",
+        "lo",
+        "hosts",
+        "eggs",
+    ], result.stderr
+    assert host.check_output("cat .cache/pip/layered") == "hosts"
     assert host.file("project/by-rootless").user == "lab"
