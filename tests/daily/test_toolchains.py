@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,14 @@ RUSTUP = {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustu
 VANDAL = 'find {} -type f -exec sh -c \'chmod u+w "$@"; for f; do echo x >> "$f"; done\' sh {{}} +'
 
 
+def cargo_reads_sparse_indexes():
+    version = subprocess.run(["sh", "-c", "cargo --version"], capture_output=True, text=True).stdout.split()
+    return bool(version) and tuple(map(int, version[1].split(".")[:2])) >= (1, 68)
+
+
+HAS_NEW_CARGO = cargo_reads_sparse_indexes()
+
+
 def in_egg(script, policy=None, **options):
     return eggs.sh("set -e\n" + script, policy=policy, env=plain_environment(**RUSTUP), **options)
 
@@ -30,6 +39,8 @@ def contents(directory):
 
 @pytest.fixture(params=[pytest.param(tool, marks=needs(*tool.programs)) for tool in TOOLS])
 def tool(request, site, home, workspace):
+    if request.param is mirrors.Cargo and not HAS_NEW_CARGO:
+        pytest.skip("needs cargo 1.68 or newer")
     # pip caches only what came over TLS.
     tls = request.getfixturevalue("certificate") if request.param is mirrors.Pip else None
     with web_server(site, tls) as port:
