@@ -80,8 +80,11 @@ def _is_set_aside(trial: Trial, planted: dict[str, str]) -> None:
     site = trial.site
 
     def script(directory: str) -> str:
-        paths = {shlex.quote(f"{directory}/{name}"): shlex.quote(text) for name, text in planted.items()}
-        return " && ".join(f'mkdir -p "$(dirname {p})" && echo {text} > {p}' for p, text in paths.items())
+        paths = {f"{directory}/{name}": shlex.quote(text) for name, text in planted.items()}
+        return " && ".join(
+            f"mkdir -p {shlex.quote(os.path.dirname(path))} && echo {text} > {shlex.quote(path)}"
+            for path, text in paths.items()
+        )
 
     def in_effect(directory: str) -> list[str]:
         return [name for name, text in planted.items() if text in _read(f"{directory}/{name}")]
